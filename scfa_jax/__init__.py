@@ -1,0 +1,1 @@
+"""Emotion recognition in spoken conversations with SCFA."""

@@ -1,0 +1,31 @@
+"""Plain records: what a corpus holds before any feature is computed."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+
+SPLITS = ("train", "validation", "test")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, slots=True)
+class Turn:
+    speaker: str = ""
+    text: str = ""
+    audio: Path | None = None  # Absolute. A clip, or a recording that `start` and `end` cut.
+    start: float | None = None  # Seconds.
+    end: float | None = None
+    channel: int | None = None  # From 0. None mixes all channels down.
+    emotion: str | None = None  # Lower case. None: the turn is context, and is not scored.
+    origin: str = dataclasses.field(default="", compare=False)  # "file:line", for messages.
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Conversation:
+    id: str
+    turns: tuple[Turn, ...]  # In spoken order; never empty.
+
+
+@dataclasses.dataclass(frozen=True)
+class Corpus:
+    emotions: tuple[str, ...]
+    splits: Mapping[str, tuple[Conversation, ...]]  # Keys from SPLITS; no split is empty.
