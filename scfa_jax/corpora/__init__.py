@@ -1,0 +1,43 @@
+"""Corpus files to conversations. No reader opens audio."""
+
+from pathlib import Path
+
+from scfa_jax.conversation import Corpus
+from scfa_jax.corpora.demo import read_demo
+from scfa_jax.corpora.iemocap import read_iemocap
+from scfa_jax.corpora.manifest import read_manifest
+from scfa_jax.corpora.meld import read_meld
+from scfa_jax.errors import UserError
+
+
+def read_corpus(
+    name: str, root: str, *, with_audio: bool, split_seed: int, classes: int, relabel: bool
+) -> Corpus:
+    """Reads a corpus from `root`, or from its default place if `root` is empty."""
+    path = _existing(root) if root else None
+    match name:
+        case "demo":
+            return read_demo()
+        case "iemocap":
+            return read_iemocap(
+                path, with_audio=with_audio, split_seed=split_seed, classes=classes, relabel=relabel
+            )
+        case "meld":
+            return read_meld(path, with_audio=with_audio, split_seed=split_seed)
+        case "manifest":
+            if path is None:
+                raise UserError("No manifest is named. Add --config.data.root=FILE.csv.")
+            return read_manifest(path, with_audio=with_audio, split_seed=split_seed)
+    raise UserError(f"There is no corpus {name!r}. Choose demo, iemocap, meld or manifest.")
+
+
+def _existing(root: str) -> Path:
+    try:
+        path = Path(root).expanduser().absolute()
+        path.stat()
+    except (OSError, RuntimeError) as error:  # RuntimeError: `~name` for an unknown user.
+        raise UserError(
+            f"Cannot open the corpus at {root}: {getattr(error, 'strerror', error)}. "
+            "Give its path with --config.data.root (or --data, with `scfa eval`)."
+        ) from error
+    return path

@@ -1,0 +1,131 @@
+"""Delimited text to rows of named cells. What could be read in two ways is refused."""
+
+import collections
+import csv
+import dataclasses
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from scfa_jax.corpora.text import read_lines
+from scfa_jax.errors import UserError
+
+# A column's own name to its other accepted names, in lower case and without separators.
+Columns = Mapping[str, Sequence[str]]
+
+_SEPARATORS = ",\t;|"
+_HEADER_WITHIN = 50  # Lines; those above the header are a title.
+_QUOTING = 'Put quotes around a cell that holds a separator or a quote, and double inner ones ("").'
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Row:
+    origin: str  # "file:line"
+    cells: Mapping[str, str]  # By the column's own name; absent columns have no key.
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    rows: Sequence[Row]  # Never empty.
+    columns: frozenset[str]
+    ignored: Sequence[str]  # Headings that name no known column.
+
+
+def read_table(path: Path, columns: Columns) -> Table:
+    lines = read_lines(path)
+    names = {alias: name for name, others in columns.items() for alias in (_key(name), *others)}
+    top, separator = _find_header(lines, names)
+    if not separator:
+        raise UserError(
+            f"{path} has no header. Start it with a row of column names ({', '.join(columns)}), "
+            "separated by commas, semicolons or tabs."
+        )
+    (origin, header), *records = _records(path, lines, top, separator)
+    places = _place_columns(origin, header, names)
+    records = [record for record in records if record[1] != header]  # Files joined end to end.
+    if not records:
+        raise UserError(f"{origin}: there are no rows below the header. Add a row for each turn.")
+    _check_widths(header, records)
+    return Table(
+        rows=[Row(at, {name: cells[i] for name, i in places.items()}) for at, cells in records],
+        columns=frozenset(places),
+        ignored=[cell for i, cell in enumerate(header) if cell and i not in places.values()],
+    )
+
+
+def _key(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.casefold())
+
+
+def _find_header(lines: Sequence[str], names: Mapping[str, str]) -> tuple[int, str]:
+    """The first line, and its separator, to name the most columns. No separator if none does."""
+    best, most = (0, ""), 0
+    for index, line in enumerate(lines[:_HEADER_WITHIN]):
+        for separator in _SEPARATORS:
+            count = len({names[key] for key in map(_key, line.split(separator)) if key in names})
+            if count > most:
+                best, most = (index, separator), count
+    return best
+
+
+def _records(
+    path: Path, lines: Sequence[str], top: int, separator: str
+) -> Iterator[tuple[str, list[str]]]:
+    """The origin and the trimmed cells of each row that is not empty, from the header on."""
+    reader = csv.reader(lines[top:], delimiter=separator, skipinitialspace=True, strict=True)
+    first = top
+    try:
+        for cells in reader:
+            origin, last = f"{path}:{first + 1}", top + reader.line_num
+            spanned = [line for line in lines[first:last] if line.strip()]
+            # A later stray quote can close an unclosed one, leaving valid CSV with rows missing.
+            if len(spanned) > 1 and all(s.count(separator) >= len(cells) - 1 for s in spanned):
+                raise UserError(
+                    f"{origin}: a quote opens here and closes on line {last}, taking in what look "
+                    f"like other rows. Close it, or remove the cell's line breaks. {_QUOTING}"
+                )
+            cells = [cell.strip() for cell in cells]
+            if any(cells):
+                yield origin, cells
+            first = last
+    except csv.Error as error:
+        raise UserError(
+            f"{path}:{first + 1}: a quote is not closed at the end of its cell ({error}). "
+            + _QUOTING
+        ) from error
+
+
+def _place_columns(origin: str, header: Sequence[str], names: Mapping[str, str]) -> dict[str, int]:
+    candidates = collections.defaultdict(list)
+    for index, heading in enumerate(header):
+        if _key(heading) in names:
+            candidates[names[_key(heading)]].append(index)
+    places = {}
+    for name, indices in candidates.items():
+        chosen = [index for index in indices if _key(header[index]) == _key(name)] or indices
+        if len(chosen) > 1:
+            rivals = " and ".join(repr(header[index]) for index in chosen)
+            raise UserError(
+                f"{origin}: {rivals} could each be the {name} column. "
+                f"Give the name {name!r} to exactly one."
+            )
+        places[name] = chosen[0]
+    return places
+
+
+def _check_widths(header: Sequence[str], records: Sequence[tuple[str, list[str]]]) -> None:
+    named = max((index + 1 for index, heading in enumerate(header) if heading), default=0)
+    # Empty cells at the end are harmless if the header or every row has them. On one row alone,
+    # they are the sign of a stray separator that has pushed the cells along.
+    even = len({len(cells) for _, cells in records}) == 1
+    for origin, cells in records:
+        if len(cells) < named:
+            raise UserError(
+                f"{origin}: this row has {len(cells)} cell(s), but the header has {named}. "
+                "Keep the separators of empty cells, and remove lines that are not turns."
+            )
+        if any(cells[named:]) or (len(cells) > len(header) and not even):
+            raise UserError(
+                f"{origin}: this row has {len(cells)} cells, but the header names {named}. "
+                + _QUOTING
+            )

@@ -1,0 +1,97 @@
+"""Audio and video files to mono samples."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.stream import Discard
+from numpy.typing import NDArray
+
+from scfa_jax.errors import UserError
+
+SAMPLE_RATE = 16_000  # Hz.
+_BLOCK = 4 * SAMPLE_RATE  # Samples that pass from FFmpeg to NumPy at a time.
+# Speech keeps its level whether it is in the centre alone or in both front channels.
+_SURROUND_WEIGHTS = {"FC": 1.0, "FL": 0.5, "FR": 0.5, "LFE": 0.0}
+_REAR_WEIGHT = 0.35
+
+
+class UnreadableAudio(Exception):
+    """A file that gives no sound. The message is a short reason."""
+
+
+def decode(path: Path, channel: int | None = None) -> NDArray[np.float32]:
+    """The first audio track at SAMPLE_RATE: one channel, counted from 0, or all mixed down."""
+    try:
+        if not path.is_file():
+            raise UnreadableAudio("missing")
+        # The prefix keeps a name from being read as a URL; the whitelist binds playlists too.
+        with av.open(
+            f"file:{path}",
+            container_options={"protocol_whitelist": "file"},
+            metadata_errors="ignore",
+        ) as container:
+            assert isinstance(container, InputContainer)
+            blocks = [_mono(block, channel, path) for block in _resampled(_frames(container))]
+    except PermissionError as error:
+        raise UnreadableAudio("permission denied") from error
+    except (av.FFmpegError, OSError) as error:
+        raise UnreadableAudio("corrupt") from error
+    samples = np.concatenate([np.zeros(0, np.float32), *blocks])
+    if not np.isfinite(samples).all():
+        raise UnreadableAudio("corrupt")
+    return samples
+
+
+def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:
+    if not container.streams:  # An mp4 with no samples lists no tracks.
+        return
+    if not container.streams.audio:
+        raise UnreadableAudio("no audio track")
+    track = container.streams.audio[0]
+    for stream in container.streams:
+        if stream is not track:
+            stream.discard = Discard.all
+    heard, damage = False, None
+    for packet in container.demux(track):
+        try:
+            frames = packet.decode()
+        except av.InvalidDataError as error:
+            damage = error
+            continue
+        if frames and packet.size:
+            # Tags and cut frames at either end are harmless. A gap would shift every later time.
+            if heard and damage:
+                raise damage
+            heard, damage = True, None
+        yield from frames
+    if damage and not heard:
+        raise damage
+
+
+def _resampled(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
+    # Broadcasts and joined files change format midway, which one resampler cannot follow.
+    for _, run in itertools.groupby(frames, lambda f: (f.rate, f.format.name, f.layout.name)):
+        resampler = av.AudioResampler(format="flt", rate=SAMPLE_RATE, frame_size=_BLOCK)
+        for frame in itertools.chain(run, [None]):
+            yield from resampler.resample(frame)
+
+
+def _mono(block: av.AudioFrame, channel: int | None, path: Path) -> NDArray[np.float32]:
+    names = [each.name for each in block.layout.channels]
+    samples = np.asarray(block.to_ndarray(), np.float32).reshape(-1, len(names))
+    if channel is not None:
+        if not 0 <= channel < len(names):
+            raise UserError(
+                f"{path} has {len(names)} channel(s), so there is no channel {channel}. "
+                "Count channels from 0, or leave the channel empty to mix them down."
+            )
+        return samples[:, channel].copy()
+    if "FC" in names:
+        weights = [_SURROUND_WEIGHTS.get(name, _REAR_WEIGHT) for name in names]
+    else:
+        weights = [1 / len(names)] * len(names)
+    return np.einsum("sc,c->s", samples, np.array(weights, np.float32))
