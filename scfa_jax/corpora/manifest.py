@@ -79,7 +79,22 @@ def _conversations(path: Path, table: Table) -> tuple[Conversation, ...]:
     turns = collections.defaultdict(list)
     for row in table.rows:
         turns[_conversation_id(path, row)].append(_turn(row, folder, marks))
+    for spoken in turns.values():
+        _warn_of_similar_speakers(spoken)
     return tuple(Conversation(id_, tuple(spoken)) for id_, spoken in turns.items())
+
+
+def _warn_of_similar_speakers(turns: Sequence[Turn]) -> None:
+    spellings: dict[str, str] = {}
+    for name, turn in {turn.speaker: turn for turn in turns}.items():
+        first = spellings.setdefault("".join(name.casefold().split()).rstrip(".:"), name)
+        if first != name:
+            _log.warning(
+                "%s: %r and %r are read as two speakers. If they are one, spell the name one way.",
+                turn.origin,
+                first,
+                name,
+            )
 
 
 def _words(row: Row, column: str) -> str:

@@ -25,7 +25,8 @@ LAYOUT = {
 }
 ARCHIVE = "MELD.Raw.tar.gz"
 ARCHIVE_URL = f"http://web.eecs.umich.edu/~mihalcea/downloads/{ARCHIVE}"
-TABLES_URL = "https://raw.githubusercontent.com/declare-lab/MELD/2d2011b/data/MELD"
+_COMMIT = "2d2011b409d3ca2d7e94460cd007d434b1d0a102"
+TABLES_URL = f"https://raw.githubusercontent.com/declare-lab/MELD/{_COMMIT}/data/MELD"
 SHA256 = {
     ARCHIVE: "a56b4407d574195cbce470d86f9c9d72fcfea59b0e34502ecd4babee4a5c613e",
     "train_sent_emo.csv": "d2fa2d6529cf03cac2989efec05c9b27d8fd2f4c8fc5974c7ae88aa537fa02db",

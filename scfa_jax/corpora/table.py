@@ -42,7 +42,8 @@ def read_table(path: Path, columns: Columns) -> Table:
         )
     (origin, header), *records = _records(path, lines, top, separator)
     places = _place_columns(origin, header, names)
-    records = [record for record in records if record[1] != header]  # Files joined end to end.
+    if len(header) > 1:  # Files joined end to end repeat it; a lone cell may be a turn's words.
+        records = [record for record in records if record[1] != header]
     if not records:
         raise UserError(f"{origin}: there are no rows below the header. Add a row for each turn.")
     _check_widths(header, records)
