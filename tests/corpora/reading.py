@@ -1,0 +1,42 @@
+"""Short ways for tests to read a corpus and look at it."""
+
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+
+from scfa_jax.corpora import read_corpus
+
+SHARED = Path(__file__).parents[3] / "shared" / "data"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/data is absent")
+seeded = settings(
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+
+
+def read(name, root="", **options):
+    defaults = {"with_audio": True, "split_seed": 0, "classes": 6, "relabel": False}
+    return read_corpus(name, str(root), **defaults | options)
+
+
+def turns_of(corpus, *splits):
+    return [turn for s in splits or corpus.splits for c in corpus.splits[s] for turn in c.turns]
+
+
+def ids_of(corpus):
+    return {split: [each.id for each in members] for split, members in corpus.splits.items()}
+
+
+@st.composite
+def mangled(draw, content):
+    """`content` with a few spans cut out or replaced."""
+    junk = st.binary(max_size=4) | st.sampled_from([b'"', b",", b"\n", b"\t", b"[", b":", b"-"])
+    for _ in range(draw(st.integers(1, 4))):
+        at = draw(st.integers(0, len(content)))
+        content = content[:at] + draw(junk) + content[at + draw(st.integers(0, 12)) :]
+    return content
