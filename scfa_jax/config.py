@@ -1,0 +1,117 @@
+"""From a config file, its variants and the command line's overrides to checked settings."""
+
+import ast
+import difflib
+import runpy
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pydantic
+from ml_collections import ConfigDict
+
+from scfa_jax.errors import UserError
+from scfa_jax.settings import Settings
+
+VARIANTS: dict[str, dict[str, Any]] = {
+    "text_only": {"text.enabled": True, "audio.enabled": False},
+    "audio_only": {"text.enabled": False, "audio.enabled": True},
+    "no_cfa": {"model.fusion": False},
+    "no_context": {"model.context": False},
+    "no_speaker": {"model.speakers": False},
+}
+
+
+def default_config(variants: str = "") -> ConfigDict:
+    """The shared defaults under a comma-separated list of variants."""
+    config = ConfigDict(Settings().model_dump()).lock()
+    set_by: dict[str, str] = {}
+    for name in _variant_names(variants):
+        if name not in VARIANTS:
+            raise UserError(f"There is no variant {name!r}. {_suggest(name, VARIANTS)}")
+        for key, value in VARIANTS[name].items():
+            if VARIANTS[set_by.setdefault(key, name)][key] != value:
+                raise UserError(f"The variants {set_by[key]} and {name} contradict; drop one.")
+        config.update_from_flattened_dict(VARIANTS[name])
+    return config
+
+
+def load_settings(argument: str, overrides: Mapping[str, str]) -> Settings:
+    """Reads `FILE_OR_NAME[:VARIANT,...]`, then applies dotted keys with their values as typed."""
+    name, _, variants = argument.partition(":")
+    path = _find_config(name)
+    try:
+        get_config = runpy.run_path(str(path))["get_config"]
+        values = (get_config(variants) if variants else get_config()).to_dict()
+    except UserError:
+        raise
+    except Exception as error:
+        raise UserError(
+            f"{path}: {type(error).__name__}: {error}\nA config is a Python file whose "
+            "get_config(variants) returns scfa_jax.config.default_config(variants), changed."
+        ) from error
+    known = flatten(Settings().model_dump())
+    for key, text in overrides.items():
+        if key not in known:
+            raise UserError(f"There is no setting {key!r}. {_suggest(key, known)}")
+        section, _, field = key.rpartition(".")
+        value = _parse_tuple(text) if isinstance(known[key], tuple) else text
+        (values.setdefault(section, {}) if section else values)[field] = value
+    return check_settings(values)
+
+
+def check_settings(values: Mapping[str, Any]) -> Settings:
+    try:
+        return Settings.model_validate(values)
+    except pydantic.ValidationError as error:
+        faults = [
+            f"{'.'.join(map(str, fault['loc']))}={fault['input']!r}: {fault['msg']}"
+            if fault["loc"]
+            else str(fault["ctx"]["error"])
+            for fault in error.errors()
+        ]
+        raise UserError(f"Bad setting: {'; '.join(faults)}.") from error
+
+
+def default_workdir(argument: str) -> Path:
+    name, _, variants = argument.partition(":")
+    return Path("runs", "-".join([Path(name).stem, *sorted(_variant_names(variants))]))
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in values.items():
+        is_section = isinstance(value, Mapping)
+        flat |= flatten(value, f"{prefix}{key}.") if is_section else {prefix + key: value}
+    return flat
+
+
+def _variant_names(variants: str) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(str.strip, variants.split(",")))))
+
+
+def _find_config(name: str) -> Path:
+    if (path := Path(name).expanduser()).is_file():
+        return path
+    # The wheel carries configs/ inside the package; a checkout has it beside the package.
+    package = Path(__file__).parent
+    shipped = {
+        file.stem: file
+        for folder in (package.parent, package)
+        for file in folder.glob("configs/[a-z]*.py")
+    }
+    if path.parent in (Path(), Path("configs")) and path.stem in shipped:
+        return shipped[path.stem]
+    raise UserError(f"There is no config {name!r}. Name a file or one of {', '.join(shipped)}.")
+
+
+def _parse_tuple(text: str) -> Any:
+    try:
+        return ast.literal_eval(text)
+    except (SyntaxError, ValueError):
+        return text  # Validation then says what was expected.
+
+
+def _suggest(name: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(name, list(known), n=1)
+    return f"Did you mean {close[0]}?" if close else f"There are: {', '.join(known)}."

@@ -1,0 +1,1 @@
+"""From conversations to batches: the feature store, the plan of steps, and packing."""

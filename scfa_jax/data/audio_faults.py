@@ -1,0 +1,54 @@
+"""Which turns lose their sound or part of it, and when so many do that the path must be wrong."""
+
+import logging
+from collections.abc import Sequence
+
+from scfa_jax.conversation import Turn
+from scfa_jax.data.dataset import Dataset
+from scfa_jax.errors import UserError
+from scfa_jax.features.clips import Clip, clip_of
+
+log = logging.getLogger(__name__)
+
+MAX_SHARE, MIN_COUNT = 0.02, 20
+
+
+def refuse_missing(turns: Sequence[Turn]) -> None:
+    """Needs no decoding, so a wrong path is refused at once."""
+    clips = _distinct(turns)
+    gone = [_line(turn, "missing") for clip, turn in clips.items() if not clip.path.exists()]
+    _refuse_too_many(gone, len(clips))
+
+
+def report_faults(datasets: Sequence[Dataset], max_seconds: float) -> None:
+    clips = _distinct([turn for dataset in datasets for turn in dataset.turns])
+    notes = {clip: note for dataset in datasets for clip, note in dataset.notes.items()}
+    unread = [_line(clips[clip], note.problem) for clip, note in notes.items() if note.problem]
+    _refuse_too_many(unread, len(clips))
+    for line in unread:
+        log.warning("%s; the turn is judged without sound", line)
+    for clip, note in notes.items():
+        if note.seconds > max_seconds:
+            cut = f"{note.seconds:.1f} s long; the first {max_seconds:g} s are heard"
+            log.warning("%s (audio.max_seconds)", _line(clips[clip], cut))
+
+
+def _distinct(turns: Sequence[Turn]) -> dict[Clip, Turn]:
+    clips: dict[Clip, Turn] = {}
+    for turn in turns:
+        if clip := clip_of(turn):
+            clips.setdefault(clip, turn)
+    return clips
+
+
+def _line(turn: Turn, fault: str) -> str:
+    return f"{turn.origin}: {turn.audio}: {fault}"
+
+
+def _refuse_too_many(faults: Sequence[str], clips: int) -> None:
+    if faults and (len(faults) == clips or len(faults) >= max(MIN_COUNT, MAX_SHARE * clips + 1e-9)):
+        examples = "\n  ".join(faults[:5])
+        raise UserError(
+            f"{len(faults):,} of {clips:,} clips cannot be read, so the path is probably wrong:\n"
+            f"  {examples}\nMend the paths, or train without sound with the text_only variant."
+        )

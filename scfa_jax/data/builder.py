@@ -1,0 +1,71 @@
+"""The TFDS builder that writes clips' features to ArrayRecord files."""
+
+import contextlib
+import functools
+import io
+import itertools
+import json
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow_datasets as tfds
+from tqdm import tqdm
+
+from scfa_jax.features.clips import Clip, hear
+from scfa_jax.features.log_mel import MELS
+
+# TFDS holds a whole shard in memory while it writes it.
+CLIPS_PER_SHARD = 512
+
+
+class LocalInfo(tfds.core.DatasetInfo):
+    def initialize_from_bucket(self) -> None:
+        """TFDS would look every new dataset up on Google's servers."""
+
+
+class ClipFeatures(tfds.core.dataset_builder.ShardBasedBuilder):
+    """A record a clip. Beside the records lie the notes that planning needs, so it reads none."""
+
+    VERSION = tfds.core.Version("1.0.0")
+
+    def __init__(self, folder: Path, clips: Sequence[Clip], max_seconds: float) -> None:
+        self._clips, self._max_seconds = clips, max_seconds
+        super().__init__(data_dir=folder, file_format="array_record")
+
+    def prepare(self) -> None:
+        tfds.disable_progress_bar()
+        offline = tfds.download.DownloadConfig(try_download_gcs=False)
+        # TFDS reports on standard output, which is for results.
+        with contextlib.redirect_stdout(io.StringIO()):
+            self.download_and_prepare(download_config=offline)
+
+    def read_notes(self) -> tuple[list[dict[str, Any]], np.ndarray]:
+        """Each clip's length and faults; and the sums of its features and of their squares."""
+        folder = Path(self.data_dir)
+        notes = json.loads((folder / "notes.json").read_bytes())
+        return notes, np.load(folder / "sums.npy", mmap_mode="r")
+
+    def _info(self) -> tfds.core.DatasetInfo:
+        frames = tfds.features.Tensor(shape=(None, MELS, 3), dtype=np.float16, encoding="bytes")
+        return LocalInfo(builder=self, features=tfds.features.FeaturesDict({"frames": frames}))
+
+    def _shard_iterators_per_split(self, dl_manager: Any) -> dict[str, list[Callable[[], Any]]]:
+        examples = self._examples()
+        full_shards, _ = divmod(len(self._clips) - 1, CLIPS_PER_SHARD)
+        shard = functools.partial(itertools.islice, examples, CLIPS_PER_SHARD)
+        return {"clips": [*[shard] * full_shards, lambda: examples]}
+
+    def _examples(self) -> Iterator[tuple[int, dict[str, np.ndarray]]]:
+        folder, count = Path(self.data_dir), len(self._clips)
+        notes, sums = [], np.zeros((count, 2, MELS, 3), np.float32)
+        clips = hear(self._clips, self._max_seconds)
+        bar = tqdm(clips, "Extracting features", count, unit=" clips", disable=None, leave=False)
+        for i, heard in enumerate(bar):
+            frames = heard.frames.astype(float)
+            sums[i] = frames.sum(0), np.square(frames).sum(0)
+            notes.append(heard._asdict() | {"frames": len(frames)})
+            yield i, {"frames": heard.frames}
+        (folder / "notes.json").write_text(json.dumps(notes))
+        np.save(folder / "sums.npy", sums)

@@ -1,0 +1,41 @@
+"""The devices: how a batch is spread over them, and what is fast on them."""
+
+import ctypes
+import platform
+from collections.abc import Sequence
+from pathlib import Path
+
+import jax
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from scfa_jax.batch import Batch, layout
+from scfa_jax.cache import cache_folder
+
+
+def shardings(devices: Sequence[jax.Device]) -> tuple[NamedSharding, Batch]:
+    """Where the weights lie, and where a batch does."""
+    mesh = Mesh(devices, ("rows",))
+    whole = NamedSharding(mesh, PartitionSpec())
+    return whole, layout(whole=whole, by_rows=NamedSharding(mesh, PartitionSpec("rows")))
+
+
+def bfloat16_pays() -> bool:
+    device = jax.devices()[0]
+    if device.platform == "cpu":
+        features = Path("/proc/cpuinfo")
+        return features.exists() and "bf16" in features.read_text()
+    # NVIDIA's cards have it from Ampere on. Other accelerators give no such number.
+    major = str(getattr(device, "compute_capability", "")).partition(".")[0]
+    return not major.isdigit() or int(major) >= 8
+
+
+def tune_process() -> None:
+    """Process-wide settings, so for the command to choose and not for a library call."""
+    if not jax.config.jax_compilation_cache_dir:
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder("compiled")))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    if platform.libc_ver()[0] == "glibc":
+        # By default each step's large buffers go back to the kernel and are faulted in again.
+        trim_threshold, mmap_max, arena_max = -1, -4, -8
+        for option, value in ((trim_threshold, 2**31 - 1), (mmap_max, 0), (arena_max, 1)):
+            ctypes.CDLL(None).mallopt(option, value)

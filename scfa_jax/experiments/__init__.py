@@ -1,0 +1,1 @@
+"""Whole jobs: prepare the data, train, and score."""

@@ -1,0 +1,1 @@
+"""From a turn's text and sound to unpadded arrays."""

@@ -1,0 +1,30 @@
+"""From text to words, split as GloVe's are, and from words to ids."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Int
+
+UNKNOWN = "<unknown>"  # Id 0. No text is split into this word.
+
+# The acute accent is often typed for an apostrophe.
+_PLAIN = str.maketrans("\u2018\u2019\u00b4`\u201c\u201d\u2013\u2014", "''''\"\"--")
+# Combining marks are letters here: without them, words in Indic scripts would fall apart.
+_LETTER = r"[\w\u0300-\u036f\u0900-\u0963\u0966-\u0dff]"
+_WORD = re.compile(
+    rf"{_LETTER}+?(?=n't\b)|n't\b|'(?:s|m|d|re|ve|ll|em|cause)\b|{_LETTER}+|\.\.\.|\S"
+)
+
+
+def split_words(text: str) -> list[str]:
+    return _WORD.findall(unicodedata.normalize("NFKC", text.translate(_PLAIN)).lower())
+
+
+class Vocabulary:
+    def __init__(self, words: Sequence[str]) -> None:
+        self._ids = {word: i for i, word in enumerate(words)}
+
+    def encode(self, text: str) -> Int[np.ndarray, " words"]:
+        return np.array([self._ids.get(word, 0) for word in split_words(text)], np.int32)

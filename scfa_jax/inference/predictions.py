@@ -1,0 +1,35 @@
+"""Predictions as the records of `predictions.jsonl`."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from scfa_jax.conversation import Conversation
+
+
+def prediction_records(
+    conversations: Sequence[Conversation],
+    log_probabilities: Float[np.ndarray, "turns emotions"],
+    emotions: Sequence[str],
+) -> Iterator[dict[str, Any]]:
+    turns = ((c.id, number, turn) for c in conversations for number, turn in enumerate(c.turns))
+    for (conversation, number, turn), row in zip(turns, log_probabilities, strict=True):
+        probabilities = dict(zip(emotions, np.exp(row.astype(float)).tolist(), strict=True))
+        emotion = emotions[row.argmax()]  # Eq. 18
+        known = {
+            "label": turn.emotion,
+            "audio": turn.audio and str(turn.audio),
+            "start": turn.start,
+            "end": turn.end,
+        }
+        yield {
+            "conversation": conversation,
+            "turn": number,
+            "speaker": turn.speaker,
+            "text": turn.text,
+            "emotion": emotion,
+            "confidence": probabilities[emotion],
+            "probabilities": probabilities,
+        } | {name: value for name, value in known.items() if value is not None}

@@ -1,0 +1,32 @@
+"""Masked multi-head attention between turns: the form that eq. 6-8 and 12-13 share."""
+
+from collections.abc import Sequence
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+
+class Attention(nn.Module):
+    """One output for each mask, side by side, all from the same Q, K and V (eq. 5)."""
+
+    heads: int
+
+    @nn.compact
+    def __call__(
+        self,
+        x: Float[Array, "turns width"],
+        source: Float[Array, "turns width"],
+        masks: Sequence[Bool[Array, "turns turns"]],
+    ) -> Float[Array, "turns masks_width"]:
+        turns, width = x.shape
+        q, k, v = (
+            nn.Dense(width, name=name)(inputs).reshape(turns, self.heads, -1)
+            for name, inputs in (("query", x), ("key", source), ("value", source))
+        )
+        scores = jnp.einsum("qhd,khd->hqk", q, k) / q.shape[-1] ** 0.5
+        mask = jnp.stack(masks)[:, None]
+        # Selection, since multiplying by minus infinity would favour negative scores. A turn
+        # with nothing to attend to gets zero, not an even share of what it may not see.
+        weights = nn.softmax(jnp.where(mask, scores, jnp.finfo(scores.dtype).min))
+        return jnp.einsum("mhqk,khd->qmhd", jnp.where(mask, weights, 0), v).reshape(turns, -1)

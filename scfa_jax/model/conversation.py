@@ -1,0 +1,75 @@
+"""Intra-modal conversation encoding, eq. 5-11."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from scfa_jax.batch import Turns
+from scfa_jax.model.attention import Attention
+from scfa_jax.model.utterances import Utterances
+from scfa_jax.settings import ModelSettings
+
+# About the size of an encoding's entries. At full size the positions drown them.
+POSITION_SCALE = 0.1
+
+
+def visible_turns(turns: Turns, present: Bool[Array, " turns"]) -> Bool[Array, "turns turns"]:
+    """Which turns (columns) a turn (row) may attend to."""
+    return (turns.conversation[:, None] == turns.conversation) & present
+
+
+def sinusoids(position: Int[Array, " turns"], width: int) -> Float[Array, "turns width"]:
+    angles = position[:, None] / 10_000 ** (jnp.arange(0, width, 2) / width)
+    return jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], -1)
+
+
+class IntraModalLayer(nn.Module):
+    settings: ModelSettings
+
+    @nn.compact
+    def __call__(
+        self,
+        h: Float[Array, "turns width"],
+        original: Float[Array, "turns width"] | None,
+        visible: Bool[Array, "turns turns"],
+        same_speaker: Bool[Array, "turns turns"],
+        *,
+        train: bool,
+    ) -> Float[Array, "turns width"]:
+        settings = self.settings
+        dropout = nn.Dropout(settings.dropout, deterministic=not train)
+        masks = [visible] if settings.context else []  # Eq. 6
+        if settings.speakers:
+            masks += [visible & same_speaker, visible & ~same_speaker]  # Eq. 7, 8
+        outputs = [Attention(settings.heads, name="attention")(h, h, masks)] if masks else []
+        if original is not None:
+            attention = Attention(settings.heads, name="original_attention")
+            outputs.append(attention(original, original, [visible]))
+        if outputs:
+            h += dropout(nn.Dense(settings.width, name="mix")(jnp.concatenate(outputs, -1)))
+        z = nn.LayerNorm(name="attention_norm")(h)  # Eq. 9
+        hidden = nn.relu(nn.Dense(settings.hidden, name="expand")(z))
+        o = nn.Dense(settings.width, name="contract")(hidden)  # Eq. 10
+        return nn.LayerNorm(name="output_norm")(dropout(o) + z)  # Eq. 11
+
+
+class ConversationEncoder(nn.Module):
+    settings: ModelSettings
+
+    @nn.compact
+    def __call__(
+        self, utterances: Utterances, turns: Turns, *, train: bool
+    ) -> Float[Array, "turns width"]:
+        settings = self.settings
+        dropout = nn.Dropout(settings.dropout, deterministic=not train)
+        positions = POSITION_SCALE * sinusoids(turns.position, settings.width)
+        h, original = dropout(utterances.encoding) + positions, None
+        if settings.context:
+            original = nn.Dense(settings.width, name="original")(utterances.original)
+            original = dropout(original) + positions
+        visible = visible_turns(turns, utterances.present)
+        same_speaker = turns.speaker[:, None] == turns.speaker
+        for layer in range(settings.layers):
+            block = IntraModalLayer(settings, name=f"layer_{layer}")
+            h = block(h, original, visible, same_speaker, train=train)
+        return h

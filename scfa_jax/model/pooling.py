@@ -1,0 +1,46 @@
+"""All that an LFLB needs from its convolution's output, the largest array in the model.
+
+Automatic differentiation would keep several more arrays of that size. The gradient here keeps none.
+"""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+
+@jax.custom_vjp
+def pool_and_measure(
+    y: Float[Array, "rows frames mels channels"], real: Bool[Array, "rows frames"]
+) -> tuple[Float[Array, "rows frames//2 mels//2 channels"], Float[Array, "2 channels"]]:
+    """The 2x2 maxima of real frames; and their sums of `y` and `y**2`, averaged over mels."""
+    a, b, c, d = _corners(y)
+    early, late = jnp.maximum(a, b), jnp.maximum(c, d)
+    pooled = jnp.where(real[:, 1::2, None, None], jnp.maximum(early, late), early)
+    by_frame = jnp.stack([y.mean(2), (y * y).mean(2)])
+    return pooled, jnp.where(real[..., None], by_frame, 0).sum((1, 2))
+
+
+def _corners(y: Array) -> list[Array]:
+    return [y[:, i::2, j : y.shape[2] // 2 * 2 : 2] for i in range(2) for j in range(2)]
+
+
+def _forward(y: Array, real: Array) -> tuple[tuple[Array, Array], tuple[Array, Array, Array]]:
+    pooled, moments = pool_and_measure(y, real)
+    return (pooled, moments), (y, real, pooled)
+
+
+def _backward(kept: tuple[Array, Array, Array], grads: tuple[Array, Array]) -> tuple[Array, None]:
+    (y, real, pooled), (dpooled, (dfirst, dsecond)) = kept, grads
+    mels = y.shape[2]
+
+    def spread(x: Array) -> Array:
+        return jnp.pad(x.repeat(2, 1).repeat(2, 2), ((0, 0), (0, 0), (0, mels % 2), (0, 0)))
+
+    # Equal maxima, as in digital silence, share the gradient.
+    masked = jnp.where(real[..., None, None], y, jnp.nan)
+    ties = sum((corner == pooled).astype(y.dtype) for corner in _corners(masked))
+    dy = jnp.where(y == spread(pooled), spread(dpooled / jnp.maximum(ties, 1)), 0)
+    return jnp.where(real[..., None, None], dy + (dfirst + 2 * dsecond * y) / mels, 0), None
+
+
+pool_and_measure.defvjp(_forward, _backward)

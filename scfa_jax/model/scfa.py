@@ -1,0 +1,87 @@
+"""The whole model: utterance and conversation encoders, fusion (eq. 12-15), classifier (16-17)."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+from jaxtyping import Array, Bool, Float
+
+from scfa_jax.batch import Batch
+from scfa_jax.model.attention import Attention
+from scfa_jax.model.conversation import ConversationEncoder, visible_turns
+from scfa_jax.model.speech import SpeechEncoder
+from scfa_jax.model.text import TextEncoder
+from scfa_jax.model.utterances import Utterances
+from scfa_jax.settings import ModelSettings, Settings
+
+
+class CrossModalAttention(nn.Module):
+    settings: ModelSettings
+
+    @nn.compact
+    def __call__(
+        self,
+        z: Float[Array, "turns width"],
+        other: Float[Array, "turns width"],
+        visible: Bool[Array, "turns turns"],
+        *,
+        train: bool,
+    ) -> Float[Array, "turns width"]:
+        change = Attention(self.settings.heads, name="attention")(z, other, [visible])  # 12, 13
+        change = nn.Dropout(self.settings.dropout)(change, not train)
+        return nn.LayerNorm(name="norm")(z + change)  # Eq. 14, 15
+
+
+class Classifier(nn.Module):
+    settings: ModelSettings
+    emotions: int
+
+    @nn.compact
+    def __call__(
+        self, x: Float[Array, "turns features"], *, train: bool
+    ) -> Float[Array, "turns emotions"]:
+        f = jnp.tanh(nn.Dense(self.settings.width, name="hidden")(x))  # Eq. 16
+        f = nn.Dropout(self.settings.dropout)(f, not train)
+        return nn.Dense(self.emotions, name="logits")(f)  # Eq. 17, before its softmax
+
+
+class SCFA(nn.Module):
+    """Under `axis_name`, each device encodes its own rows and all return the same logits."""
+
+    settings: Settings
+    emotions: int
+    vocabulary_size: int
+    dtype: DTypeLike = jnp.float32
+    axis_name: str | None = None
+
+    @nn.compact
+    def __call__(self, batch: Batch, *, train: bool = False) -> Float[Array, "turns emotions"]:
+        model = self.settings.model
+        utterances = self.encode_utterances(batch, train=train)
+        intra = {
+            name: ConversationEncoder(model, name=f"{name}_conversation")(
+                encoded, batch.turns, train=train
+            )
+            for name, encoded in utterances.items()
+        }
+        features = list(intra.values())
+        if model.fusion and len(intra) == 2:
+            for target, source in (("text", "audio"), ("audio", "text")):
+                fuse = CrossModalAttention(model, name=f"{source}_to_{target}")
+                visible = visible_turns(batch.turns, utterances[source].present)
+                features.append(fuse(intra[target], intra[source], visible, train=train))
+        classifier = Classifier(model, self.emotions, name="classifier")
+        return classifier(jnp.concatenate(features, -1), train=train)
+
+    @nn.nowrap
+    def encode_utterances(self, batch: Batch, *, train: bool) -> dict[str, Utterances]:
+        settings, turns = self.settings, len(batch.turns.position)
+        width, utterances = settings.model.width, {}
+        if batch.text is not None:
+            text = TextEncoder(
+                width, self.vocabulary_size, settings.text.dropout, self.axis_name, name="text"
+            )
+            utterances["text"] = text(batch.text, turns, train=train)
+        if batch.audio is not None:
+            audio = SpeechEncoder(width, settings.audio, self.dtype, self.axis_name, name="audio")
+            utterances["audio"] = audio(batch.audio, turns, train=train)
+        return utterances

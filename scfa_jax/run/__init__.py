@@ -1,0 +1,1 @@
+"""A run's folder: its settings, the model's inputs, checkpoints and logs."""

@@ -1,0 +1,114 @@
+"""The files of a run. Every path is relative to the folder, so it can be moved."""
+
+import contextlib
+import dataclasses
+import importlib.metadata
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import filelock
+import numpy as np
+from flax import traverse_util
+
+from scfa_jax.atomic import atomic_write
+from scfa_jax.config import check_settings
+from scfa_jax.errors import UserError
+from scfa_jax.settings import Settings
+
+FORMAT_VERSION = 1
+LIBRARIES = ("scfa_jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "librosa", "av")
+OUTPUTS = ("history.jsonl", "checkpoints", "validation", "test", "tensorboard")
+
+
+@dataclasses.dataclass(frozen=True)
+class Inputs:
+    """What training fixed about the model's inputs and outputs before its first step."""
+
+    emotions: list[str]
+    vocabulary: list[str]
+    capacity: dict[str, int]  # The shape of a scoring step, so that scores repeat exactly.
+    fingerprints: dict[str, dict[str, str]]  # By split.
+    constants: dict[str, Any]  # Word vectors and feature statistics, as Flax variables.
+
+
+class Run:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.expanduser().absolute()
+        self.checkpoints = self.folder / "checkpoints"
+
+    @contextlib.contextmanager
+    def claim(self) -> Iterator[None]:
+        """Keeps a second writer out. The system drops the lock when its process dies."""
+        if (self.folder / "config.json").exists():
+            self.read_settings()
+        elif taken := [name for name in OUTPUTS if (self.folder / name).exists()]:
+            raise UserError(
+                f"{self.folder} is not a run, and a run would overwrite its {taken[0]}. "
+                "Choose another --workdir."
+            )
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = filelock.FileLock(self.folder / ".lock").acquire(blocking=False)
+        except filelock.Timeout:
+            raise UserError(
+                f"Another process is training in {self.folder}. Stop it, or use another --workdir."
+            ) from None
+        with lock:
+            yield
+
+    def read_settings(self) -> Settings:
+        with self._reading("config.json") as path:
+            values = json.loads(path.read_bytes())
+            if (version := values.pop("format_version")) > FORMAT_VERSION:
+                raise UserError(
+                    f"{self.folder} has format version {version}, and this scfa_jax reads up to "
+                    f"{FORMAT_VERSION}. Upgrade scfa_jax."
+                )
+            del values["versions"]
+        return check_settings(values)
+
+    def write_settings(self, settings: Settings) -> None:
+        installed = {name: next(iter(_versions(name)), None) for name in LIBRARIES}
+        header = {"format_version": FORMAT_VERSION, "versions": installed}
+        self.write_json("config.json", header | settings.model_dump())
+
+    def read_inputs(self) -> Inputs:
+        with self._reading("inputs/constants.npz") as path, np.load(path) as arrays:
+            constants = traverse_util.unflatten_dict(dict(arrays), "/")
+        with self._reading("inputs/inputs.json") as path:
+            return Inputs(**json.loads(path.read_bytes()), constants=constants)
+
+    def write_inputs(self, inputs: Inputs) -> None:
+        fields = dict(vars(inputs))
+        with atomic_write(self.folder / "inputs/constants.npz") as file:
+            np.savez(file, **traverse_util.flatten_dict(fields.pop("constants"), sep="/"))
+        self.write_json("inputs/inputs.json", fields)
+
+    def write_json(self, name: str, value: Mapping[str, Any]) -> None:
+        with atomic_write(self.folder / name) as file:
+            file.write(json.dumps(value, indent=2).encode() + b"\n")
+
+    def write_lines(self, name: str, values: Iterable[Mapping[str, Any]]) -> None:
+        with atomic_write(self.folder / name) as file:
+            file.writelines(json.dumps(value).encode() + b"\n" for value in values)
+
+    @contextlib.contextmanager
+    def _reading(self, name: str) -> Iterator[Path]:
+        try:
+            yield self.folder / name
+        except FileNotFoundError:
+            raise UserError(
+                f"{self.folder} has no {name}. Give --workdir the whole folder that training wrote."
+            ) from None
+        except (ValueError, LookupError, TypeError, AttributeError, EOFError, BadZipFile) as error:
+            raise UserError(
+                f"{self.folder / name} is damaged, or is not from an scfa run ({error!r}). "
+                "Copy the run again, or choose another --workdir."
+            ) from error
+
+
+def _versions(name: str) -> Iterator[str]:
+    return (found.version for found in importlib.metadata.distributions(name=name))

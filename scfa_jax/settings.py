@@ -1,0 +1,86 @@
+"""Every setting, with its type, its range and the default that all configs share."""
+
+from typing import Annotated, Literal
+
+import pydantic
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+class Section(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class DataSettings(Section):
+    corpus: Literal["demo", "iemocap", "meld", "manifest"] = "manifest"
+    root: str = ""  # A corpus folder or a manifest file. Empty: the corpus's default place.
+    split_seed: Seed = 0
+    classes: int = 6  # IEMOCAP's 6-way or 4-way task.
+    relabel: bool = False  # IEMOCAP: count 53 undecided turns as happy, as in Table 1.
+    # A longer conversation is read in overlapping windows. IEMOCAP's longest fits in one.
+    window_turns: PositiveInt = 128
+    window_seconds: PositiveFloat = 900.0
+
+
+class TextSettings(Section):
+    enabled: bool = True
+    vectors: str = "hf://stanfordnlp/glove/glove.840B.300d.zip"  # Or a file, or "none".
+    common_words: NonNegativeInt = 50_000  # Vectors kept beyond the training set's words.
+    dropout: Share = 0.3
+
+
+class AudioSettings(Section):
+    enabled: bool = True
+    max_seconds: Annotated[float, Field(ge=0.1)] = 45.0
+    channels: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (32, 64, 128, 128)
+    # In training, each turn gets a random voice and microphone.
+    warp: Share = 0.2  # The largest stretch of the mel axis.
+    colour: NonNegativeFloat = 1.0  # Deviation of the level and the equaliser, in log power.
+
+
+class ModelSettings(Section):
+    width: Annotated[int, Field(gt=0, multiple_of=2)] = 300
+    heads: PositiveInt = 6
+    hidden: PositiveInt = 600
+    layers: PositiveInt = 1
+    dropout: Share = 0.3
+    context: bool = True
+    speakers: bool = True
+    fusion: bool = True
+
+
+class TrainSettings(Section):
+    epochs: PositiveInt = 100
+    patience: PositiveInt = 10  # Epochs without a lower validation loss.
+    batch_turns: PositiveInt = 128  # Turns in a step, over all devices.
+    min_steps: PositiveInt = 32  # A small corpus gets smaller steps, so an epoch has this many.
+    learning_rate: PositiveFloat = 5e-4
+    warmup_steps: NonNegativeInt = 50
+    weight_decay: NonNegativeFloat = 1e-3
+    clip_norm: PositiveFloat = 1.0
+    averaging: Share = 0.99  # Decay of the moving average of weights that is scored and kept.
+    class_balance: Annotated[float, Field(ge=0, le=1)] = 0.0  # Class weight: frequency ** -this.
+    label_smoothing: Share = 0.0
+    precision: Literal["auto", "bfloat16", "float32"] = "auto"
+    parallel: Literal["auto", "jit", "pmap"] = "auto"
+
+
+class Settings(Section):
+    seed: Seed = 0
+    data: DataSettings = DataSettings()
+    text: TextSettings = TextSettings()
+    audio: AudioSettings = AudioSettings()
+    model: ModelSettings = ModelSettings()
+    train: TrainSettings = TrainSettings()
+
+    @pydantic.model_validator(mode="after")
+    def check_together(self) -> "Settings":
+        if not (self.text.enabled or self.audio.enabled):
+            raise ValueError("text.enabled and audio.enabled are both false; keep one")
+        if self.model.width % self.model.heads:
+            raise ValueError("model.width must be a multiple of model.heads")
+        if self.data.classes not in (4, 6):
+            raise ValueError("data.classes must be 4 or 6")
+        return self

@@ -1,0 +1,1 @@
+"""The training state, its step on one device or many, and the loop over epochs."""

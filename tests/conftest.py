@@ -1,0 +1,27 @@
+import logging
+import os
+
+import hypothesis
+import jax
+import pytest
+
+jax.config.update("jax_num_cpu_devices", 4)
+# Accelerators would otherwise multiply float32 at a lower precision than the equalities need.
+jax.config.update("jax_default_matmul_precision", "highest")
+os.environ["HF_HUB_OFFLINE"] = "1"
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["SCFA_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def plain_logging():
+    """The command takes the package's log for itself, which would hide it from `caplog`."""
+    log = logging.getLogger("scfa_jax")
+    log.handlers, log.propagate = [], True
+    log.setLevel(logging.NOTSET)

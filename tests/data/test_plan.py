@@ -1,0 +1,95 @@
+"""Windows, steps and packing, on conversations of any shape."""
+
+import itertools
+import types
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from scfa_jax.batch import BLOCK, GAP, PAD
+from scfa_jax.conversation import Conversation, Turn
+from scfa_jax.data.batching import make_batch
+from scfa_jax.data.plan import judged_of, plan_steps, training_capacity, turns_of
+from scfa_jax.data.windows import cut_windows
+from tests import tiny
+
+SETTINGS = tiny.settings(data__window_turns=10, train__batch_turns=8)
+turn_shapes = st.tuples(st.integers(0, 40), st.integers(0, 700))
+corpora = st.lists(st.lists(turn_shapes, min_size=1, max_size=25), min_size=1, max_size=12)
+
+
+def dataset_of(shapes):
+    """Turn `i` has that many words and frames, and its frames hold the number `i`."""
+    talks = [
+        Conversation("c", tuple(Turn(text="the " * words, emotion="calm") for words, _ in talk))
+        for talk in shapes
+    ]
+    data = tiny.dataset(talks, SETTINGS)
+    data.frame_counts = np.array([frames for talk in shapes for _, frames in talk])
+    data.clips = [(i,) for i in range(len(data.turns))]
+    data.store = types.SimpleNamespace(
+        read=lambda clips: [np.full((data.frame_counts[i], 1, 1), i) for (i,) in clips]
+    )
+    return data
+
+
+@given(corpora, st.integers(1, 5))
+def test_an_epoch_holds_every_turn_whole_and_once_in_one_shape(shapes, devices):
+    data = dataset_of(shapes)
+    capacity = training_capacity(data, SETTINGS.train)
+    judged, seen_shapes = [], set()
+    for step in plan_steps(data, capacity, np.random.default_rng(0)):
+        batch, index = make_batch(data, step, capacity, devices), turns_of(step)
+        judged += index[batch.turns.label[: len(index)] != PAD].tolist()
+        seen_shapes.add((batch.turns.label.shape, batch.text.ids.shape, batch.audio.turn.shape))
+        for slot, turn in enumerate(index):
+            assert batch.text.ids[batch.text.turn == slot].tolist() == data.words[turn].tolist()
+            rows, frames = np.nonzero(batch.audio.turn == slot)
+            assert len(frames) == data.frame_counts[turn]
+            if len(frames):
+                assert (batch.audio.frames[rows, frames] == turn).all()
+                assert frames[0] % BLOCK == 0
+                assert (batch.audio.turn[rows[0], frames[-1] + 1 :][:GAP] == PAD).all()
+    assert sorted(judged) == list(range(len(data.turns)))
+    assert len(seen_shapes) == 1
+
+
+@given(st.lists(st.integers(0, 300), min_size=1, max_size=200), st.integers(1, 30))
+def test_windows_judge_each_turn_once_within_their_limits(frames, max_turns):
+    frames = np.array([0, 0, *frames])
+    turns = range(2, len(frames))
+    windows = list(cut_windows(turns, frames, max_turns, 1000))
+    assert [turn for window in windows for turn in window.judged] == list(turns)
+    for seen, judged in windows:
+        assert set(judged) <= set(seen) <= set(turns)
+        assert len(seen) <= max_turns
+        assert frames[seen].sum() <= 1000
+
+
+def test_a_conversation_that_fits_is_one_window_and_a_longer_one_keeps_context_at_each_cut():
+    assert len(list(cut_windows(range(110), np.full(110, 450), 128, 90_000))) == 1
+    windows = list(cut_windows(range(5000), np.full(5000, 450), 128, 90_000))
+    for before, after in itertools.pairwise(windows):
+        assert before.seen.stop - before.judged.stop == after.judged.start - after.seen.start == 25
+    assert sum(len(window.seen) for window in windows) < 2 * 5000
+
+
+def test_steps_of_meld_like_dialogues_are_mostly_real_frames():
+    rng = np.random.default_rng(0)
+    data = dataset_of(
+        [[(9, f) for f in rng.integers(50, 600, n)] for n in rng.integers(1, 11, 600)]
+    )
+    capacity = training_capacity(data, tiny.settings().train)
+    steps = plan_steps(data, capacity, rng)
+    assert data.frame_counts.sum() / (len(steps) * capacity.frames) > 0.9
+
+
+def test_training_skips_conversations_without_labels_and_scoring_does_not():
+    talks = [Conversation("a", (Turn(text="the"),)), Conversation("b", (Turn(emotion="calm"),))]
+    data = tiny.dataset(talks)
+    capacity = training_capacity(data, SETTINGS.train)
+    (shuffled,) = plan_steps(data, capacity, np.random.default_rng(0))
+    (ordered,) = plan_steps(data, capacity)
+    assert turns_of(shuffled).tolist() == [1]
+    assert turns_of(ordered)[judged_of(ordered)].tolist() == [0, 1]

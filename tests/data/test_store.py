@@ -1,0 +1,113 @@
+import os
+import socket
+
+import numpy as np
+import pytest
+
+from scfa_jax.conversation import Conversation, Turn
+from scfa_jax.data import builder
+from scfa_jax.data.audio_faults import refuse_missing, report_faults
+from scfa_jax.data.store import Store
+from scfa_jax.errors import UserError
+from scfa_jax.features import clips as clips_module
+from scfa_jax.features.clips import Clip
+from scfa_jax.features.decoding import decode
+from scfa_jax.features.log_mel import log_mel
+from tests import tiny
+from tests.trees import tone, write_wav
+
+
+def clip(path, start=None, end=None, channel=None):
+    return Clip(path, channel, start, end)
+
+
+@pytest.fixture
+def clips(tmp_path):
+    sounds = [tone(0.1 * i, 16_000, 100 * i) for i in range(1, 8)]
+    return [clip(write_wav(tmp_path / f"{i}.wav", sound)) for i, sound in enumerate(sounds)]
+
+
+def test_the_store_returns_each_clips_features_across_shards_and_processes(clips, monkeypatch):
+    monkeypatch.setattr(builder, "CLIPS_PER_SHARD", 3)
+    monkeypatch.setattr(clips_module, "CLIPS_PER_PROCESS", 2)
+    store = Store(clips * 2, 45)
+    expected = [log_mel(decode(each.path)) for each in clips]
+    for actual, wanted in zip(store.read(clips[::-1]), expected[::-1], strict=True):
+        np.testing.assert_array_equal(actual, wanted)
+    frames = np.concatenate(expected).astype(float)
+    tiny.assert_close(store.statistics(), (frames.mean(0), np.maximum(frames.std(0), 0.1)), 1e-3)
+
+
+def test_making_a_store_uses_no_network_and_prints_nothing(clips, monkeypatch, capsys):
+    asked = []
+
+    def refuse(*address, **_):
+        asked.append(address)
+        raise OSError
+
+    monkeypatch.setattr(socket, "getaddrinfo", refuse)
+    assert Store(clips, 45).note(clips[0]).frames == 11
+    assert not asked
+    assert not capsys.readouterr().out
+
+
+def test_features_are_extracted_again_only_when_a_file_or_a_setting_changes(clips, monkeypatch):
+    decoded = []
+    monkeypatch.setattr(clips_module, "decode", lambda *a: decoded.append(a) or decode(*a))
+
+    def extracts(seconds):
+        decoded.clear()
+        Store(clips, seconds)
+        return bool(decoded)
+
+    assert [extracts(45), extracts(45), extracts(0.3)] == [True, False, True]
+    before = clips[0].path.stat()
+    write_wav(clips[0].path, tone(0.1, 16_000, 900))
+    os.utime(clips[0].path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert extracts(45)
+
+
+def test_turns_are_cut_from_a_recording_that_is_decoded_once(tmp_path, monkeypatch):
+    sides = np.stack([tone(2, 16_000, 200), tone(2, 16_000, 900)])
+    path = write_wav(tmp_path / "call.wav", sides)
+    cuts = [
+        clip(path, 0, 1, 0),
+        clip(path, 0.5, 1.5, 1),
+        clip(path, 1, None, 0),
+        clip(path, 3, 4, 0),
+    ]
+    decoded = []
+    monkeypatch.setattr(clips_module, "decode", lambda *a: decoded.append(a) or decode(*a))
+    store = Store(cuts, 45)
+    assert decoded == [(path, 0), (path, 1)]
+    np.testing.assert_array_equal(store.read(cuts)[1], log_mel(decode(path, 1)[8000:24_000]))
+    assert [store.note(cut).frames for cut in cuts] == [101, 101, 101, 0]
+    assert "past the file's end" in store.note(cuts[3]).problem
+
+
+def turns_with(tmp_path, good, bad):
+    path = write_wav(tmp_path / "good.wav", tone(0.05, 16_000))
+    found = [Turn(audio=path, end=0.05 + i * 1e-6) for i in range(good)]
+    return found + [Turn(audio=tmp_path / f"{i}.wav", origin=f"m.csv:{i}") for i in range(bad)]
+
+
+@pytest.mark.parametrize(("good", "bad"), [(0, 1), (979, 20), (5, 20)])
+def test_too_many_missing_clips_stop_the_run(tmp_path, good, bad):
+    with pytest.raises(UserError, match=f"(?s){bad} of {good + bad} clips.*m.csv:0"):
+        refuse_missing(turns_with(tmp_path, good, bad))
+
+
+@pytest.mark.parametrize(("good", "bad"), [(1, 19), (980, 20)])
+def test_a_few_missing_clips_are_each_named_once(tmp_path, caplog, monkeypatch, good, bad):
+    monkeypatch.setattr(clips_module, "CLIPS_PER_PROCESS", 10_000)
+    turns = turns_with(tmp_path, good, bad) * 2
+    refuse_missing(turns)
+    report_faults([tiny.dataset([Conversation("c", tuple(turns))])], 45)
+    assert sum("missing" in message for message in caplog.messages) == bad
+
+
+def test_clips_that_are_all_corrupt_stop_the_run(tmp_path):
+    (tmp_path / "a.wav").write_bytes(b"not sound")
+    data = tiny.dataset([Conversation("c", (Turn(audio=tmp_path / "a.wav"),))])
+    with pytest.raises(UserError, match="corrupt"):
+        report_faults([data], 45)

@@ -1,0 +1,27 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from scfa_jax.features.words import UNKNOWN, Vocabulary, split_words
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("I don’t KNOW… it's gone!", "i do n't know ... it 's gone !"),
+        ("We can't—you'll see", "we ca n't - you 'll see"),
+        ("[LAUGHTER] 'so' 007", "[ laughter ] ' so ' 007"),
+        ("Cafe\u0301 हिन्दी", "café हिन्दी"),
+    ],
+)
+def test_text_is_split_as_gloves_was(text, words):
+    assert split_words(text) == words.split()
+
+
+@given(st.text())
+def test_words_are_never_empty_and_hold_no_space(text):
+    assert all(word.split() == [word] for word in split_words(text))
+
+
+def test_a_new_word_keeps_its_place_as_unknown():
+    assert Vocabulary([UNKNOWN, "the", "shed"]).encode("The red shed").tolist() == [1, 0, 2]

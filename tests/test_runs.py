@@ -1,0 +1,175 @@
+"""A run's folder: what it holds, resuming it, and scoring with it."""
+
+import json
+import shutil
+
+import jax
+import numpy as np
+import pytest
+
+from scfa_jax.run.checkpoints import restore_best
+from scfa_jax.run.folder import Run
+from tests import tiny
+from tests.command import read_json, read_lines, scfa
+
+
+def write_manifest(path):
+    rng = np.random.default_rng(0)
+    rows = ["conversation,speaker,text,emotion"]
+    for turn in range(160):
+        label = rng.integers(3)
+        text = " ".join([*rng.choice(tiny.WORDS[1:5], 2), tiny.WORDS[5 + label]])
+        rows.append(f"{turn // 4},{rng.integers(2)},{text},{tiny.EMOTIONS[label] * (turn % 9 > 0)}")
+    path.write_text("\n".join(rows) + "\n")
+    return path
+
+
+def train(manifest, run, *more):
+    flags = ["--config=manifest:text_only", *tiny.FLAGS, "--config.train.learning_rate=0.01"]
+    return scfa(*flags, f"--config.data.root={manifest}", f"--workdir={run}", *more)
+
+
+@pytest.fixture(scope="module")
+def manifest(tmp_path_factory):
+    return write_manifest(tmp_path_factory.mktemp("data") / "calls.csv")
+
+
+@pytest.fixture(scope="module")
+def finished(manifest, tmp_path_factory):
+    run = tmp_path_factory.mktemp("run")
+    assert train(manifest, run, "--config.train.epochs=4").result["test"]["accuracy"] > 0.9
+    return run
+
+
+@pytest.fixture
+def run(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "run")
+
+
+def losses(run):
+    keys = ("epoch", "train_loss", "validation_loss", "validation_weighted_f1")
+    return [[record[key] for key in keys] for record in read_lines(run / "history.jsonl")]
+
+
+def test_a_run_holds_its_settings_history_and_the_best_epochs_scores(finished):
+    config, history = read_json(finished / "config.json"), read_lines(finished / "history.jsonl")
+    assert (config["format_version"], config["versions"]["jax"]) == (1, jax.__version__)
+    assert [record["epoch"] for record in history] == [1, 2, 3, 4]
+    best = max(history, key=lambda record: record["validation_weighted_f1"])
+    assert read_json(finished / "validation/metrics.json")["loss"] == best["validation_loss"]
+    (events,) = (finished / "tensorboard").iterdir()
+    assert events.read_bytes().count(b"validation_weighted_f1") == 4
+
+
+def test_predictions_cover_unlabelled_turns_and_scores_do_not(finished):
+    predictions = read_lines(finished / "test/predictions.jsonl")
+    labelled = sum("label" in each for each in predictions)
+    assert read_json(finished / "test/metrics.json")["utterances"] == labelled < len(predictions)
+    for each in predictions:
+        probabilities = each["probabilities"]
+        assert each["confidence"] == probabilities[each["emotion"]] == max(probabilities.values())
+        assert sum(probabilities.values()) == pytest.approx(1, abs=1e-5)
+
+
+def test_a_resumed_run_equals_an_uninterrupted_one(manifest, finished, tmp_path):
+    run = tmp_path / "run"
+    assert train(manifest, run, "--config.train.epochs=1").status == 0
+    moved = shutil.copy(manifest, tmp_path / "moved.csv")
+    assert "Resuming after epoch 1" in train(moved, run, "--config.train.epochs=4").err
+    assert losses(run) == losses(finished)
+    jax.tree.map(
+        np.testing.assert_array_equal, *(restore_best(r / "checkpoints") for r in (run, finished))
+    )
+
+
+def test_the_same_command_on_a_finished_run_trains_no_more(manifest, finished, run):
+    assert train(manifest, run, "--config.train.epochs=4").status == 0
+    for name in ("history.jsonl", "test/metrics.json"):
+        assert (run / name).read_text() == (finished / name).read_text()
+
+
+def test_test_labels_change_no_choice(manifest, finished, tmp_path):
+    tested = {each["conversation"] for each in read_lines(finished / "test/predictions.jsonl")}
+    rows = [row.split(",") for row in manifest.read_text().splitlines()]
+    other = [[*row[:2], "brand new words", "calm"] if row[0] in tested else row for row in rows]
+    (path := tmp_path / "other.csv").write_text("\n".join(map(",".join, other)))
+    assert train(path, tmp_path / "run", "--config.train.epochs=4").status == 0
+    assert losses(tmp_path / "run") == losses(finished)
+
+
+def test_other_settings_or_data_are_refused_with_what_differs(manifest, finished, run, tmp_path):
+    assert "seed was 0 and is now 1" in train(manifest, run, "--config.seed=1").err
+    (path := tmp_path / "edited.csv").write_text(manifest.read_text().replace("kettle", "pot"))
+    assert "the train split has other text" in train(path, run).err
+    (vectors := tmp_path / "vectors.txt").write_text("the 1 2\n")
+    assert "other word vectors" in train(manifest, run, f"--config.text.vectors={vectors}").err
+    assert "other text" in scfa("eval", "--workdir", run, "--split=test", "--data", path).err
+    for name in ("config.json", "history.jsonl", "test/metrics.json"):
+        assert (run / name).read_text() == (finished / name).read_text()
+
+
+def test_a_second_run_on_the_folder_is_refused(manifest, run):
+    with Run(run).claim():
+        assert "Another process is training" in train(manifest, run).err
+
+
+@pytest.mark.parametrize("name", ["config.json", "history.jsonl", "test/notes.txt"])
+def test_a_folder_with_other_files_under_a_runs_names_is_left_alone(manifest, tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("{}")
+    assert "another --workdir" in train(manifest, tmp_path).err
+    assert (tmp_path / name).read_text() == "{}"
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_and_a_mended_command_starts_it(manifest, tmp_path):
+    outcome = train(manifest, tmp_path, "--config.train.learning_rate=1e30")
+    assert (outcome.status, outcome.out) == (1, "")
+    assert "not finite" in outcome.err
+    assert train(manifest, tmp_path, "--config.train.epochs=1").status == 0
+
+
+def test_the_model_alone_scores_a_labelled_file(run, tmp_path):
+    for name in ("checkpoints/latest", "validation", "test", "tensorboard"):
+        shutil.rmtree(run / name)
+    path = tmp_path / "new.csv"
+    path.write_text("text;Label\nthe kettle never;GLAD\nis gone lovely;calm\nunseen words;\n")
+    scores = scfa("eval", "--workdir", run, "--input", path).result
+    assert (scores["utterances"], scores["accuracy"]) == (2, 1)
+    path.write_text("text,emotion\nthe,calm\nthe,bored\n")
+    assert (
+        "new.csv:3: the model has no emotion 'bored'"
+        in scfa("eval", "--workdir", run, "--input", path).err
+    )
+
+
+def test_a_newer_format_a_damaged_run_and_no_run_are_named(run):
+    def error():
+        outcome = scfa("eval", "--workdir", run, "--split=test")
+        assert outcome.status == 1
+        return outcome.err
+
+    for file in (run / "checkpoints/best").rglob("*"):
+        if file.is_file():
+            file.write_bytes(b"")
+    assert "cannot be read" in error()
+    (run / "inputs/constants.npz").write_bytes(b"PK")
+    assert "constants.npz is damaged" in error()
+    (run / "config.json").write_text(json.dumps({"format_version": 99}))
+    assert "Upgrade scfa_jax" in error()
+    shutil.rmtree(run)
+    assert "has no config.json" in error()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "--config"),
+        (["--config=demo", "--config.seed"], "needs a value"),
+        (["eval", "--workdir=x"], "--split"),
+        (["eval", "--workdir=x", "--split=test", "--config.seed=1"], "from the run"),
+    ],
+)
+def test_wrong_flags_are_named(arguments, message):
+    outcome = scfa(*arguments)
+    assert outcome.status == 2
+    assert message in outcome.err

@@ -1,0 +1,79 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+
+from scfa_jax.batch import PAD
+from scfa_jax.training import step as step_module
+from scfa_jax.training.loop import best_epoch, class_weights, is_finished
+from scfa_jax.training.parallel import compile_step
+from scfa_jax.training.step import Fixed
+from tests import tiny
+
+FIXED = Fixed(0, np.float32([1, 2, 3]), tiny.constants())
+
+
+@pytest.fixture(scope="module")
+def steps(tmp_path_factory):
+    """The second has fewer turns than there are devices."""
+    talks = tiny.conversations(tmp_path_factory.mktemp("clips"), [7, 1, 3, 2])
+    return [talks[:3], talks[3:]]
+
+
+def train(steps, parallel, devices):
+    model = tiny.model(tiny.settings(train__parallel=parallel, audio__warp=0.1, audio__colour=0.5))
+    state, losses = tiny.state(model, tiny.batch(steps[0])), []
+    with pytest.MonkeyPatch.context() as patch:
+        # Adam would hide a gradient of the wrong scale, and magnify rounding in one near zero.
+        patch.setattr(step_module, "make_optimizer", lambda _: optax.sgd(0.1))
+        state = state._replace(optimizer=optax.sgd(0.1).init(state.weights["params"]))
+        step = compile_step(model, jax.devices("cpu")[:devices])
+        for talks in steps:
+            state, loss = step(state, FIXED, tiny.batch(talks, devices=devices))
+            losses.append(loss)
+    return jax.device_get((state, losses))
+
+
+@pytest.fixture(scope="module")
+def on_one_device(steps):
+    return train(steps, "jit", 1)
+
+
+@pytest.mark.parametrize("parallel", ["pmap", "jit"])
+def test_four_devices_with_uneven_shards_equal_one(steps, on_one_device, parallel):
+    held = (tiny.batch(steps[1], devices=4).audio.turn != PAD).sum(1)
+    assert len(set(held)) == 3
+    assert 0 in held
+    state, losses = train(steps, parallel, 4)
+    assert state.weights["batch_stats"]["audio"]["lflb_3"]["mean"].any()
+    tiny.assert_close((state, losses), on_one_device, 1e-4)
+
+
+def test_steps_in_bfloat16_fit_a_batch(steps):
+    chosen = tiny.settings(train__learning_rate=0.01, train__warmup_steps=0)
+    model, batch = tiny.model(chosen, dtype=jnp.bfloat16), tiny.batch(steps[0])
+    step, state, losses = compile_step(model, jax.devices()[:1]), tiny.state(model, batch), []
+    for _ in range(40):
+        state, loss = step(state, FIXED, batch)
+        losses.append(float(loss.total / loss.count))
+    assert losses[-1] < 0.1 < 0.8 < losses[0]
+
+
+def history(losses, scores):
+    pairs = enumerate(zip(losses, scores, strict=True), 1)
+    return [{"epoch": i, "validation_loss": a, "validation_weighted_f1": b} for i, (a, b) in pairs]
+
+
+def test_training_stops_by_the_loss_and_keeps_the_first_best_f1():
+    settings = tiny.settings(train__patience=2, train__epochs=5).train
+    records = history([0.9, 0.7, 0.7, 0.8], [0.1, 0.2, 0.5, 0.5])
+    assert [is_finished(records[:n], settings) for n in range(5)] == [False] * 4 + [True]
+    assert best_epoch(records) == 3
+    assert is_finished(history([5, 4, 3, 2, 1], [0] * 5), settings)
+
+
+def test_balanced_class_weights_give_each_class_the_same_total():
+    labels = np.array([0, 0, 0, 1, PAD])
+    assert class_weights(labels, 3, 0.0).tolist() == [1, 1, 1]
+    tiny.assert_close(class_weights(labels, 2, 1.0) * [3, 1], np.array([4, 4]))
