@@ -12,4 +12,7 @@ from scfa_jax.config import default_config
 def get_config(variants: str = "") -> ConfigDict:
     config = default_config(variants)
     config.data.corpus = "meld"
+    config.model.dropout = 0.4
+    config.train.batch_turns = 64
+    config.train.class_balance = 0.5
     return config

@@ -9,9 +9,14 @@ width     features of a turn inside the model
 emotions  classes
 """
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from jaxtyping import Array, Float, Int
+from jaxtyping import Float, Int
+
+if TYPE_CHECKING:  # NumPy's arrays while a batch is built, and JAX's in the model.
+    Array = Any
+else:
+    from jaxtyping import Array
 
 PAD = -1  # In every index array: no conversation, no turn, no label.
 BLOCK = 16  # Frames that four 2x2 poolings turn into one. A clip starts on a multiple of this.

@@ -79,7 +79,7 @@ def default_workdir(argument: str) -> Path:
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in values.items():
         is_section = isinstance(value, Mapping)
         flat |= flatten(value, f"{prefix}{key}.") if is_section else {prefix + key: value}

@@ -1,6 +1,7 @@
 """The devices: how a batch is spread over them, and what is fast on them."""
 
 import ctypes
+import os
 import platform
 from collections.abc import Sequence
 from pathlib import Path
@@ -31,7 +32,7 @@ def bfloat16_pays() -> bool:
 
 def tune_process() -> None:
     """Process-wide settings, so for the command to choose and not for a library call."""
-    if not jax.config.jax_compilation_cache_dir:
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder("compiled")))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
     if platform.libc_ver()[0] == "glibc":

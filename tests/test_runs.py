@@ -16,7 +16,7 @@ from tests.command import read_json, read_lines, scfa
 def write_manifest(path):
     rng = np.random.default_rng(0)
     rows = ["conversation,speaker,text,emotion"]
-    for turn in range(160):
+    for turn in range(400):
         label = rng.integers(3)
         text = " ".join([*rng.choice(tiny.WORDS[1:5], 2), tiny.WORDS[5 + label]])
         rows.append(f"{turn // 4},{rng.integers(2)},{text},{tiny.EMOTIONS[label] * (turn % 9 > 0)}")
@@ -26,6 +26,7 @@ def write_manifest(path):
 
 def train(manifest, run, *more):
     flags = ["--config=manifest:text_only", *tiny.FLAGS, "--config.train.learning_rate=0.01"]
+    flags += ["--config.model.dropout=0.05", "--config.text.dropout=0.05"]
     return scfa(*flags, f"--config.data.root={manifest}", f"--workdir={run}", *more)
 
 

@@ -34,7 +34,8 @@ def training_capacity(dataset: Dataset, settings: TrainSettings) -> Capacity:
     turns = max(turns, *(len(window.seen) for window in dataset.windows))
     frames = round_up(turns * clip_room(dataset.frame_counts).mean(), FRAME_MULTIPLE)
     turns *= SLACK if dataset.has_audio else 1
-    row_words = round_up(max(dataset.word_counts.max(), 1), 16)
+    # Short rows make the GRU's scan short, but a row must hold several turns to fill well.
+    row_words = round_up(max(dataset.word_counts.max(), 6 * dataset.word_counts.mean(), 1), 16)
     word_rows = round_up(turns * dataset.word_counts.mean() * SLACK / row_words, 1)
     return enlarge(Capacity(round_up(turns, 8), word_rows, row_words, frames), dataset)
 

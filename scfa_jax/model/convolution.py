@@ -40,8 +40,9 @@ def _bits(x: Array) -> Array:
 
 
 def _product(a_bits: Array, b_bits: Array) -> Array:
-    a, b = a_bits.view(jnp.bfloat16), b_bits.view(jnp.bfloat16)
-    return jnp.dot(a, b, preferred_element_type=jnp.float32)
+    # XLA would fold a transpose into the product, and then have no kernel for it.
+    a, b = lax.optimization_barrier((a_bits.view(jnp.bfloat16), b_bits.view(jnp.bfloat16)))
+    return lax.optimization_barrier(jnp.dot(a, b, preferred_element_type=jnp.float32))
 
 
 def _padded(x: Array) -> tuple[Array, Array]:

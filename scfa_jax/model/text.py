@@ -51,9 +51,8 @@ class TextEncoder(nn.Module):
 
     @nn.compact
     def __call__(self, words: Words, turns: int, *, train: bool) -> Utterances:
-        if self.has_variable("constants", "vectors"):
-            vectors = self.get_variable("constants", "vectors")
-        else:
+        vectors: Array | None = self.get_variable("constants", "vectors")
+        if vectors is None:
             shape = (self.vocabulary_size, self.width)
             vectors = self.param("vectors", nn.initializers.normal(0.3), shape)
         embedded = jnp.where((words.turn != PAD)[..., None], jnp.take(vectors, words.ids, 0), 0)

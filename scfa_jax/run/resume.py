@@ -23,8 +23,8 @@ def check_same_settings(run: Run, settings: Settings) -> None:
 def check_same_inputs(run: Run, inputs: Inputs) -> None:
     before = run.read_inputs()
     changes = data_changes(before.fingerprints, inputs.fingerprints)
-    vectors = (jax.tree.leaves(each.constants.get("text")) for each in (before, inputs))
-    if not changes and (before.vocabulary != inputs.vocabulary or not np.array_equal(*vectors)):
+    old, new = (jax.tree.leaves(each.constants.get("text")) for each in (before, inputs))
+    if not changes and (before.vocabulary != inputs.vocabulary or not np.array_equal(old, new)):
         changes.append("text.vectors gives other word vectors")
     _refuse(run, changes)
 

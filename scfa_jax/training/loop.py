@@ -48,7 +48,7 @@ def fit(
     example = make_batch(dataset, dataset.windows[:1], capacity)
     state, history = _start(run, model, constants, example)
     weights = class_weights(dataset.labels, model.emotions, settings.class_balance)
-    state, fixed = jax.device_put((state, Fixed(seed, weights, constants)), shardings(devices)[0])
+    state, *fixed = jax.device_put((state, seed, weights, constants), shardings(devices)[0])
     step = compile_step(model, devices)
     run.write_lines("history.jsonl", history)
     with (
@@ -60,7 +60,7 @@ def fit(
             steps = plan_steps(dataset, capacity, np.random.default_rng([seed, epoch]))
             stream = batches(dataset, steps, capacity, len(devices))
             with tqdm(stream, f"Epoch {epoch}", len(steps), leave=False, disable=None) as bar:
-                state, loss = _train_epoch(step, state, fixed, bar)
+                state, loss = _train_epoch(step, state, Fixed(*fixed), bar)
             turns = sum(len(window.judged) for windows in steps for window in windows)
             rate = turns / (time.perf_counter() - start)
             scores = validate(state.average)

@@ -37,6 +37,7 @@ def make_optimizer(settings: TrainSettings) -> optax.GradientTransformation:
 
 
 def initial_state(model: SCFA, key: Array, constants: Variables, batch: Batch) -> TrainState:
+    weights: Any
     _, weights = model.apply(
         {"constants": constants}, batch, rngs={"params": key}, mutable=["params", "batch_stats"]
     )

@@ -22,7 +22,7 @@ class Fixed(NamedTuple):
 
 class Loss(NamedTuple):
     total: Float[Array, ""]
-    count: Float[Array, ""]
+    weight: Float[Array, ""]
 
 
 def cross_entropy(
@@ -45,7 +45,7 @@ def train_step(
     if axis_name is not None:
         row_key = jax.random.fold_in(row_key, jax.lax.axis_index(axis_name))
 
-    def objective(params: Any) -> tuple[Array, tuple[Loss, Variables]]:
+    def objective(params: Any) -> tuple[Array, tuple[Loss, Any]]:
         logits, statistics = model.apply(
             state.weights | {"params": params, "constants": fixed.constants},
             batch,
@@ -56,7 +56,7 @@ def train_step(
         loss = cross_entropy(
             logits, batch.turns.label, fixed.class_weights, settings.label_smoothing
         )
-        return loss.total / loss.count, (loss, statistics)
+        return loss.total / loss.weight, (loss, statistics)
 
     params = state.weights["params"]
     gradients, (loss, statistics) = jax.grad(objective, has_aux=True)(params)

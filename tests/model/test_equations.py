@@ -133,7 +133,7 @@ def test_eq_4_speech_is_four_lflbs_over_each_clip_by_itself():
         assert_close(out.encoding[i], dense(variables["params"]["project"], pooled), 1e-3)
 
 
-@pytest.mark.parametrize("shape", [(2, 128, 5, 3), (1, 24, 10, 4)])
+@pytest.mark.parametrize("shape", [(2, 128, 5, 3), (1, 24, 10, 4), (1, 64, 5, 1)])
 def test_the_tiled_convolution_and_its_gradients_equal_the_plain_one(shape):
     def exact(x):  # So that rounding to bfloat16 loses nothing, and the two must agree closely.
         return x.astype(jnp.bfloat16).astype(np.float32)

@@ -56,7 +56,7 @@ def test_steps_in_bfloat16_fit_a_batch(steps):
     step, state, losses = compile_step(model, jax.devices()[:1]), tiny.state(model, batch), []
     for _ in range(40):
         state, loss = step(state, FIXED, batch)
-        losses.append(float(loss.total / loss.count))
+        losses.append(float(loss.total / loss.weight))
     assert losses[-1] < 0.1 < 0.8 < losses[0]
 
 
