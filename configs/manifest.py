@@ -5,10 +5,10 @@ scfa --config=configs/manifest.py --config.data.root=calls.csv
 
 from ml_collections import ConfigDict
 
-from scfa_jax.config import default_config
+from scfa_jax.config import default_config, with_variants
 
 
 def get_config(variants: str = "") -> ConfigDict:
-    config = default_config(variants)
+    config = default_config()
     config.data.corpus = "manifest"
-    return config
+    return with_variants(config, variants)

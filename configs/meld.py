@@ -6,13 +6,15 @@ scfa --config=configs/meld.py:text_only    # Scores are in docs/results.md.
 
 from ml_collections import ConfigDict
 
-from scfa_jax.config import default_config
+from scfa_jax.config import default_config, with_variants
 
 
 def get_config(variants: str = "") -> ConfigDict:
-    config = default_config(variants)
+    config = default_config()
     config.data.corpus = "meld"
-    config.model.dropout = 0.4
-    config.train.batch_turns = 64
-    config.train.class_balance = 0.5
-    return config
+    # Chosen on the validation split's text.
+    config.text.dropout = 0.4
+    config.train.learning_rate = 1.5e-3
+    config.train.weight_decay = 0.1
+    config.train.class_balance = 0.4
+    return with_variants(config, variants)

@@ -22,9 +22,12 @@ VARIANTS: dict[str, dict[str, Any]] = {
 }
 
 
-def default_config(variants: str = "") -> ConfigDict:
-    """The shared defaults under a comma-separated list of variants."""
-    config = ConfigDict(Settings().model_dump()).lock()
+def default_config() -> ConfigDict:
+    return ConfigDict(Settings().model_dump()).lock()
+
+
+def with_variants(config: ConfigDict, variants: str) -> ConfigDict:
+    """Changes the config by a comma-separated list of variants."""
     set_by: dict[str, str] = {}
     for name in _variant_names(variants):
         if name not in VARIANTS:
@@ -48,7 +51,7 @@ def load_settings(argument: str, overrides: Mapping[str, str]) -> Settings:
     except Exception as error:
         raise UserError(
             f"{path}: {type(error).__name__}: {error}\nA config is a Python file whose "
-            "get_config(variants) returns scfa_jax.config.default_config(variants), changed."
+            "get_config(variants) returns a ConfigDict: copy configs/manifest.py for a start."
         ) from error
     known = flatten(Settings().model_dump())
     for key, text in overrides.items():
