@@ -32,11 +32,12 @@ class Turns(NamedTuple):
 
 class Words(NamedTuple):
     ids: Int[Array, "rows words"]
-    turn: Int[Array, "rows words"]
+    turn: Int[Array, "rows words"]  # Into which each word is pooled.
+    passage: Int[Array, "rows words"]  # Words see only their own passage.
 
 
 class Speech(NamedTuple):
-    frames: Float[Array, "rows frames mels 3"]
+    frames: Float[Array, "rows frames ..."]  # "mels 3"; or a view of a clip by Whisper's layers.
     turn: Int[Array, "rows frames"]
 
 

@@ -19,6 +19,15 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "no_cfa": {"model.fusion": False},
     "no_context": {"model.context": False},
     "no_speaker": {"model.speakers": False},
+    "pretrained": {
+        "model.pretrained": True,
+        "model.dropout": 0.1,
+        "model.modality_dropout": 0.2,
+        "train.batch_turns": 48,
+        "train.warmup_steps": 100,
+        "train.weight_decay": 0.01,
+        "train.patience": 3,
+    },
 }
 
 

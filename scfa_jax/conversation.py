@@ -1,7 +1,7 @@
 """Plain records: what a corpus holds before any feature is computed."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 SPLITS = ("train", "validation", "test")
@@ -29,3 +29,9 @@ class Conversation:
 class Corpus:
     emotions: tuple[str, ...]
     splits: Mapping[str, tuple[Conversation, ...]]  # Keys from SPLITS; no split is empty.
+
+
+def speaker_numbers(turns: Sequence[Turn]) -> list[int]:
+    """In order of appearance, so that names make no difference."""
+    numbers: dict[str, int] = {}
+    return [numbers.setdefault(turn.speaker, len(numbers)) for turn in turns]

@@ -5,8 +5,10 @@ import os
 import platform
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from scfa_jax.batch import Batch, layout
@@ -20,7 +22,12 @@ def shardings(devices: Sequence[jax.Device]) -> tuple[NamedSharding, Batch]:
     return whole, layout(whole=whole, by_rows=NamedSharding(mesh, PartitionSpec("rows")))
 
 
-def bfloat16_pays() -> bool:
+def compute_dtype(precision: str) -> Any:
+    low = _bfloat16_pays() if precision == "auto" else precision == "bfloat16"
+    return jnp.bfloat16 if low else jnp.float32
+
+
+def _bfloat16_pays() -> bool:
     device = jax.devices()[0]
     if device.platform == "cpu":
         features = Path("/proc/cpuinfo")

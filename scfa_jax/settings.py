@@ -29,6 +29,11 @@ class TextSettings(Section):
     vectors: str = "hf://stanfordnlp/glove/glove.840B.300d.zip"  # Or a file, or "none".
     common_words: NonNegativeInt = 50_000  # Vectors kept beyond the training set's words.
     dropout: Share = 0.3
+    # With model.pretrained, these apply instead.
+    encoder: str = "FacebookAI/roberta-large"  # A hub name or a folder.
+    window_tokens: Annotated[int, Field(ge=16)] = 256  # Read in one pass.
+    learning_rate: PositiveFloat = 3e-5  # Of the encoder's top layer.
+    rate_decay: Annotated[float, Field(gt=0, le=1)] = 1.0  # The bottom layer's share of that rate.
 
 
 class AudioSettings(Section):
@@ -38,6 +43,9 @@ class AudioSettings(Section):
     # In training, each turn gets a random voice and microphone.
     warp: Share = 0.2  # The largest stretch of the mel axis.
     colour: NonNegativeFloat = 1.0  # Deviation of the level and the equaliser, in log power.
+    # With model.pretrained, these apply instead.
+    encoder: str = "openai/whisper-large-v3-turbo"  # A hub name or a folder.
+    dropout: Share = 0.3
 
 
 class ModelSettings(Section):
@@ -49,6 +57,8 @@ class ModelSettings(Section):
     context: bool = True
     speakers: bool = True
     fusion: bool = True
+    pretrained: bool = False
+    modality_dropout: Annotated[float, Field(ge=0, le=0.5)] = 0.0  # For each, by conversation.
 
 
 class TrainSettings(Section):

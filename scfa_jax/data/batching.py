@@ -8,9 +8,9 @@ import numpy as np
 
 from scfa_jax.batch import PAD, Batch, Speech, Turns, Words
 from scfa_jax.data.dataset import Dataset
-from scfa_jax.data.packing import clip_room, pack, round_up
-from scfa_jax.data.plan import FRAME_MULTIPLE, Capacity, Step, judged_of, turns_of
-from scfa_jax.features.log_mel import MELS
+from scfa_jax.data.packing import pack, round_up
+from scfa_jax.data.plan import Capacity, Step, judged_of, passage_lengths, turns_of
+from scfa_jax.features.clips import FrameFormat
 
 PREFETCH = 3
 
@@ -40,33 +40,40 @@ def make_batch(dataset: Dataset, step: Step, capacity: Capacity, devices: int = 
     table[:, : len(index)] = columns
     return Batch(
         turns=Turns(*table),
-        text=_words(dataset, index, capacity, devices) if dataset.has_text else None,
-        audio=_speech(dataset, index, capacity, devices) if dataset.has_audio else None,
+        text=_words(dataset, step, capacity, devices) if dataset.reader else None,
+        audio=_speech(dataset, step, dataset.ears.format, capacity, devices)
+        if dataset.ears
+        else None,
     )
 
 
-def _words(dataset: Dataset, index: np.ndarray, capacity: Capacity, devices: int) -> Words:
-    ids = np.zeros((round_up(capacity.word_rows, devices), capacity.row_words), np.int32)
-    places = pack(dataset.word_counts[index], capacity.word_rows)
-    return Words(ids, _fill(ids, places, {i: dataset.words[t] for i, t in enumerate(index)}))
+def _words(dataset: Dataset, step: Step, capacity: Capacity, devices: int) -> Words:
+    shape = (round_up(capacity.word_rows, devices), capacity.row_words)
+    words = Words(np.zeros(shape, np.int32), *np.full((2, *shape), PAD, np.int32))
+    places = enumerate(pack(passage_lengths(dataset, step), capacity.word_rows))
+    first_turn = 0
+    for window in step:
+        for (ids, turn), (number, (row, start)) in zip(
+            dataset.passages[window], places, strict=False
+        ):
+            cells = row, slice(start, start + len(ids))
+            words.ids[cells], words.passage[cells] = ids, number
+            words.turn[cells] = np.where(turn == PAD, PAD, first_turn + turn)
+        first_turn += len(window.seen)
+    return words
 
 
-def _speech(dataset: Dataset, index: np.ndarray, capacity: Capacity, devices: int) -> Speech:
+def _speech(
+    dataset: Dataset, step: Step, form: FrameFormat, capacity: Capacity, devices: int
+) -> Speech:
     """A row for each device."""
-    share = round_up(capacity.frames / devices + capacity.clip_frames, FRAME_MULTIPLE)
-    frames = np.zeros((devices, min(share, capacity.frames), MELS, 3), np.float16)
+    share = round_up(capacity.frames / devices + capacity.clip_frames, form.multiple)
+    shape = (devices, min(share, capacity.frames))
+    speech = Speech(np.zeros((*shape, *form.shape), np.float16), np.full(shape, PAD, np.int32))
+    index = turns_of(step)
     counts = dataset.frame_counts[index]
-    clips = {i: clip for i, t in enumerate(index) if (clip := dataset.clips[t]) and counts[i]}
-    heard = dataset.store.read(list(clips.values())) if dataset.store else []
-    places = pack(clip_room(counts), devices)
-    return Speech(frames, _fill(frames, places, dict(zip(clips, heard, strict=True))))
-
-
-def _fill(rows: np.ndarray, places: np.ndarray, sequences: dict[int, np.ndarray]) -> np.ndarray:
-    """Copies each turn's sequence to its place, and returns the turn that owns each cell."""
-    owner = np.full(rows.shape[:2], PAD, np.int32)
-    for turn, sequence in sequences.items():
-        row, start = places[turn]
-        rows[row, start : start + len(sequence)] = sequence
-        owner[row, start : start + len(sequence)] = turn
-    return owner
+    for turn, (row, start) in enumerate(pack(form.room(counts), devices)):
+        if counts[turn] and dataset.store and (clip := dataset.clips[index[turn]]):
+            cells = row, slice(start, start + counts[turn])
+            speech.frames[cells], speech.turn[cells] = dataset.store.read(clip), turn
+    return speech

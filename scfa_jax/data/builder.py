@@ -5,7 +5,7 @@ import functools
 import io
 import itertools
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,7 @@ import numpy as np
 import tensorflow_datasets as tfds
 from tqdm import tqdm
 
-from scfa_jax.features.clips import Clip, hear
-from scfa_jax.features.log_mel import MELS
+from scfa_jax.features.clips import Heard
 
 # TFDS holds a whole shard in memory while it writes it.
 CLIPS_PER_SHARD = 512
@@ -30,8 +29,10 @@ class ClipFeatures(tfds.core.dataset_builder.ShardBasedBuilder):
 
     VERSION = tfds.core.Version("1.0.0")
 
-    def __init__(self, folder: Path, clips: Sequence[Clip], max_seconds: float) -> None:
-        self._clips, self._max_seconds = clips, max_seconds
+    def __init__(
+        self, folder: Path, hear: Callable[[], Iterator[Heard]], count: int, shape: tuple[int, ...]
+    ) -> None:
+        self._hear, self._count, self._shape = hear, count, shape
         super().__init__(data_dir=folder, file_format="array_record")
 
     def prepare(self) -> None:
@@ -42,30 +43,32 @@ class ClipFeatures(tfds.core.dataset_builder.ShardBasedBuilder):
             self.download_and_prepare(download_config=offline)
 
     def read_notes(self) -> tuple[list[dict[str, Any]], np.ndarray]:
-        """Each clip's length and faults; and the sums of its features and of their squares."""
+        """Each clip's length and faults; and the sums of all frames and of their squares."""
         folder = Path(self.data_dir)
         notes = json.loads((folder / "notes.json").read_bytes())
-        return notes, np.load(folder / "sums.npy", mmap_mode="r")
+        return notes, np.load(folder / "sums.npy")
 
     def _info(self) -> tfds.core.DatasetInfo:
-        frames = tfds.features.Tensor(shape=(None, MELS, 3), dtype=np.float16, encoding="bytes")
+        frames = tfds.features.Tensor(
+            shape=(None, *self._shape), dtype=np.float16, encoding="bytes"
+        )
         return LocalInfo(builder=self, features=tfds.features.FeaturesDict({"frames": frames}))
 
     def _shard_iterators_per_split(self, dl_manager: Any) -> dict[str, list[Callable[[], Any]]]:
         examples = self._examples()
-        full_shards, _ = divmod(len(self._clips) - 1, CLIPS_PER_SHARD)
+        full_shards, _ = divmod(self._count - 1, CLIPS_PER_SHARD)
         shard = functools.partial(itertools.islice, examples, CLIPS_PER_SHARD)
         return {"clips": [*[shard] * full_shards, lambda: examples]}
 
     def _examples(self) -> Iterator[tuple[int, dict[str, np.ndarray]]]:
-        folder, count = Path(self.data_dir), len(self._clips)
-        notes, sums = [], np.zeros((count, 2, MELS, 3), np.float32)
-        clips = hear(self._clips, self._max_seconds)
-        bar = tqdm(clips, "Extracting features", count, unit=" clips", disable=None, leave=False)
+        folder, notes, sums = Path(self.data_dir), [], np.zeros((2, *self._shape))
+        bar = tqdm(
+            self._hear(), "Extracting", self._count, unit=" clips", disable=None, leave=False
+        )
         for i, heard in enumerate(bar):
-            frames = heard.frames.astype(float)
-            sums[i] = frames.sum(0), np.square(frames).sum(0)
+            frames = np.asarray(heard.frames, np.float16).reshape(-1, *self._shape)
+            sums += frames.sum(0, float), np.square(frames, dtype=float).sum(0)
             notes.append(heard._asdict() | {"frames": len(frames)})
-            yield i, {"frames": heard.frames}
+            yield i, {"frames": frames}
         (folder / "notes.json").write_text(json.dumps(notes))
         np.save(folder / "sums.npy", sums)

@@ -7,46 +7,53 @@ import numpy as np
 
 from scfa_jax.batch import PAD
 from scfa_jax.cache import digest
-from scfa_jax.conversation import Conversation, Turn
+from scfa_jax.conversation import Conversation, Turn, speaker_numbers
 from scfa_jax.data.store import Store
-from scfa_jax.data.windows import cut_windows
 from scfa_jax.errors import UserError
 from scfa_jax.features.clips import clip_of
+from scfa_jax.features.frontend import Frontend
 from scfa_jax.features.log_mel import FRAMES_PER_SECOND
-from scfa_jax.features.words import Vocabulary
-from scfa_jax.settings import Settings
+from scfa_jax.settings import DataSettings
+from scfa_jax.windows import cut_windows
 
 
 class Dataset:
     def __init__(
         self,
         conversations: Sequence[Conversation],
-        settings: Settings,
+        settings: DataSettings,
         emotions: Sequence[str],
-        vocabulary: Vocabulary,
+        frontend: Frontend,
+        *,
+        training: bool = False,
     ) -> None:
         self.conversations = conversations
         self.turns = [turn for conversation in conversations for turn in conversation.turns]
-        self.has_text, self.has_audio = settings.text.enabled, settings.audio.enabled
+        self.reader, self.ears = reader, ears = frontend
         self.labels = np.array([_label(turn, emotions) for turn in self.turns], np.int32)
-        self.speakers = np.concatenate([_speakers(c.turns) for c in conversations])
+        self.speakers = np.concatenate([speaker_numbers(c.turns) for c in conversations])
 
-        self.words = [vocabulary.encode(turn.text if self.has_text else "") for turn in self.turns]
-        self.word_counts = np.array([len(words) for words in self.words])
-
-        self.clips = [clip_of(turn) if self.has_audio else None for turn in self.turns]
+        self.clips = [clip_of(turn) if ears else None for turn in self.turns]
         clips = list(filter(None, self.clips))
-        self.store = Store(clips, settings.audio.max_seconds) if clips else None
+        self.store = Store(clips, ears, training=training) if ears and clips else None
         self.notes = {clip: self.store.note(clip) for clip in clips} if self.store else {}
         self.frame_counts = np.array([self.notes[c].frames if c else 0 for c in self.clips])
 
-        limits = settings.data.window_turns, int(settings.data.window_seconds * FRAMES_PER_SECOND)
+        limits = settings.window_turns, int(settings.window_seconds * FRAMES_PER_SECOND)
         edges = itertools.accumulate((len(c.turns) for c in conversations), initial=0)
         self.windows = [
             window
             for start, stop in itertools.pairwise(edges)
             for window in cut_windows(range(start, stop), self.frame_counts, *limits)
         ]
+        self.passages = {
+            window: reader.passages([self.turns[i] for i in window.seen]) if reader else []
+            for window in self.windows
+        }
+
+    def frame_room(self) -> np.ndarray:
+        """The frames that each turn takes in a row."""
+        return self.ears.format.room(self.frame_counts) if self.ears else self.frame_counts
 
     def fingerprint(self) -> dict[str, str]:
         """Changes with what the model is given, and not with where the files lie."""
@@ -54,7 +61,7 @@ class Dataset:
             "conversations": [len(conversation.turns) for conversation in self.conversations],
             "speakers": self.speakers.tolist(),
             "labels": [turn.emotion for turn in self.turns],
-            "text": [turn.text for turn in self.turns if self.has_text],
+            "text": [turn.text for turn in self.turns if self.reader],
             "audio": [clip and (*clip[1:], self.notes[clip].checksum) for clip in self.clips],
         }
         return {name: digest(values) for name, values in parts.items()}
@@ -69,8 +76,3 @@ def _label(turn: Turn, emotions: Sequence[str]) -> int:
             f"Use one of {', '.join(emotions)}, or leave the label empty."
         )
     return emotions.index(turn.emotion)
-
-
-def _speakers(turns: Sequence[Turn]) -> list[int]:
-    numbers: dict[str, int] = {}
-    return [numbers.setdefault(turn.speaker, len(numbers)) for turn in turns]

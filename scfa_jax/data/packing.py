@@ -5,16 +5,9 @@ import heapq
 import numpy as np
 from jaxtyping import Int
 
-from scfa_jax.batch import BLOCK, GAP
-
 
 def round_up(value: float, multiple: int) -> int:
     return int(-(-value // multiple)) * multiple
-
-
-def clip_room(frames: Int[np.ndarray, " turns"]) -> Int[np.ndarray, " turns"]:
-    """The frames that each clip takes in a row, with the gap that parts it from the next."""
-    return np.where(frames > 0, -(-(frames + GAP) // BLOCK) * BLOCK, 0)
 
 
 def pack(lengths: Int[np.ndarray, " turns"], rows: int) -> Int[np.ndarray, "turns 2"]:

@@ -6,15 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scfa_jax.batch import BLOCK, PAD
+from scfa_jax.batch import PAD
 from scfa_jax.data.dataset import Dataset
-from scfa_jax.data.packing import clip_room, pack, round_up
-from scfa_jax.data.windows import Window
-from scfa_jax.settings import TrainSettings
+from scfa_jax.data.packing import pack, round_up
+from scfa_jax.settings import Settings
+from scfa_jax.windows import Window
 
 LOOKAHEAD = 64  # Windows that are tried for the last free room in a step.
-SLACK = 1.2  # Cheap axes get spare room, so that the costly one fills up.
-FRAME_MULTIPLE = 512
 
 Step = Sequence[Window]
 
@@ -29,31 +27,42 @@ class Capacity(NamedTuple):
     clip_frames: int = 0
 
 
-def training_capacity(dataset: Dataset, settings: TrainSettings) -> Capacity:
-    turns = min(settings.batch_turns, len(dataset.turns) / settings.min_steps)
-    turns = max(turns, *(len(window.seen) for window in dataset.windows))
-    frames = round_up(turns * clip_room(dataset.frame_counts).mean(), FRAME_MULTIPLE)
-    turns *= SLACK if dataset.has_audio else 1
-    # Short rows make the GRU's scan short, but a row must hold several turns to fill well.
-    row_words = round_up(max(dataset.word_counts.max(), 6 * dataset.word_counts.mean(), 1), 16)
-    word_rows = round_up(turns * dataset.word_counts.mean() * SLACK / row_words, 1)
-    return enlarge(Capacity(round_up(turns, 8), word_rows, row_words, frames), dataset)
+def training_capacity(dataset: Dataset, settings: Settings) -> Capacity:
+    sizes = _sizes(dataset)
+    turns = min(settings.train.batch_turns, len(dataset.turns) / settings.train.min_steps)
+    typical = max(turns, sizes[:, 0].max()) * sizes.sum(0) / sizes[:, 0].sum()
+    # The cheaper axes get spare room, so that the costliest one fills up.
+    if dataset.reader and settings.model.pretrained:
+        turns, words, frames = typical * (1.5, 1, 1.5)
+    else:
+        turns, words, frames = typical * ((1.2, 1.44, 1) if dataset.ears else (1, 1.2, 1))
+    # Short rows are quick, but a row must hold several passages to fill well.
+    lengths = passage_lengths(dataset, dataset.windows)
+    row_words = round_up(max(lengths.max(initial=1), 6 * lengths.sum() / max(len(lengths), 1)), 16)
+    row_words = int(min(row_words, dataset.reader.max_words if dataset.reader else 1))
+    capacity = Capacity(round_up(turns, 8), round_up(words / row_words, 1), row_words, int(frames))
+    return enlarge(capacity, dataset)
 
 
 def enlarge(capacity: Capacity, dataset: Dataset) -> Capacity:
     """The capacity, grown where it would not hold the dataset's largest window."""
     turns, _, frames = _sizes(dataset).max(0)
-    row_words = max(capacity.row_words, round_up(max(dataset.word_counts.max(), 1), 16))
+    longest = int(passage_lengths(dataset, dataset.windows).max(initial=1))
+    row_words = max(capacity.row_words, longest)
+    multiple = dataset.ears.format.multiple if dataset.ears else 1
     capacity = Capacity(
         turns=max(capacity.turns, round_up(turns, 8)),
         word_rows=max(round_up(capacity.word_rows * capacity.row_words / row_words, 1), 1),
         row_words=row_words,
-        frames=max(capacity.frames, round_up(max(frames, 1), FRAME_MULTIPLE)),
-        clip_frames=max(capacity.clip_frames, int(clip_room(dataset.frame_counts).max()), BLOCK),
+        frames=round_up(max(capacity.frames, frames, 1), multiple),
+        clip_frames=max(capacity.clip_frames, int(dataset.frame_room().max())),
     )
-    for window in dataset.windows:
-        while not _words_fit(dataset, [window], capacity):
-            capacity = capacity._replace(word_rows=capacity.word_rows + 1)
+    rows = None
+    while rows != capacity.word_rows:  # Packing is greedy, so a new row calls for a new check.
+        rows = capacity.word_rows
+        for window in dataset.windows:
+            while not _words_fit(dataset, [window], capacity):
+                capacity = capacity._replace(word_rows=capacity.word_rows + 1)
     return capacity
 
 
@@ -96,17 +105,23 @@ def judged_of(step: Step) -> np.ndarray:
     return np.array([turn in window.judged for window in step for turn in window.seen])
 
 
+def passage_lengths(dataset: Dataset, step: Step) -> np.ndarray:
+    return np.array([len(each.ids) for window in step for each in dataset.passages[window]], int)
+
+
 def _sizes(dataset: Dataset) -> np.ndarray:
     """Each window's turns, words and frames."""
-    words = dataset.word_counts
-    by_turn = np.stack([np.ones_like(words), words, clip_room(dataset.frame_counts)], -1)
-    before = np.pad(by_turn.cumsum(0), ((1, 0), (0, 0)))
-    start, stop = np.array([(window.seen.start, window.seen.stop) for window in dataset.windows]).T
-    return before[stop] - before[start]
+    room = dataset.frame_room()
+    return np.array(
+        [
+            (len(window.seen), passage_lengths(dataset, [window]).sum(), room[window.seen].sum())
+            for window in dataset.windows
+        ]
+    )
 
 
 def _words_fit(dataset: Dataset, step: Step, capacity: Capacity) -> bool:
-    lengths = dataset.word_counts[turns_of(step)]
+    lengths = passage_lengths(dataset, step)
     if len(lengths) <= capacity.word_rows:
         return True
     return (pack(lengths, capacity.word_rows)[:, 1] + lengths).max() <= capacity.row_words

@@ -1,8 +1,9 @@
 """Speech features on disk: extracted once, then read a step at a time."""
 
+import functools
 import logging
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import filelock
@@ -11,7 +12,7 @@ from jaxtyping import Float
 
 from scfa_jax.cache import cache_folder, digest, file_stamp
 from scfa_jax.features.clips import Clip
-from scfa_jax.features.log_mel import RECIPE
+from scfa_jax.features.frontend import Ears
 
 log = logging.getLogger(__name__)
 
@@ -26,15 +27,16 @@ class Note(NamedTuple):
 class Store:
     """Holds each distinct clip once, however many turns use it."""
 
-    def __init__(self, clips: Iterable[Clip], max_seconds: float) -> None:
+    def __init__(self, clips: Iterable[Clip], ears: Ears, *, training: bool = False) -> None:
         from scfa_jax.data.builder import ClipFeatures  # Text-only runs never pay for TFDS.
 
         ordered = sorted(dict.fromkeys(clips), key=lambda clip: (clip.path, str(clip.channel)))
         self._rows = {clip: row for row, clip in enumerate(ordered)}
         stamps = [file_stamp(path) for path in dict.fromkeys(clip.path for clip in ordered)]
-        folder = cache_folder("features") / digest(RECIPE, max_seconds, ordered, stamps)
+        folder = cache_folder("features") / digest(ears.recipe(training=training), ordered, stamps)
+        hear = functools.partial(ears.hear, ordered, training=training)
         with filelock.FileLock(folder.with_suffix(".lock")):
-            builder = ClipFeatures(folder, ordered, max_seconds)
+            builder = ClipFeatures(folder, hear, len(ordered), ears.format.shape)
             if not builder.is_prepared():
                 log.info("Extracting features from %d clips into %s", len(ordered), folder)
                 builder.prepare()
@@ -46,14 +48,14 @@ class Store:
     def note(self, clip: Clip) -> Note:
         return self._notes[self._rows[clip]]
 
-    def read(self, clips: Sequence[Clip]) -> list[Float[np.ndarray, "frames mels 3"]]:
+    def read(self, clip: Clip) -> Float[np.ndarray, "frames ..."]:
         with self._reading:
-            return [self._source[self._rows[clip]]["frames"] for clip in clips]
+            return self._source[self._rows[clip]]["frames"]
 
-    def statistics(self) -> tuple[Float[np.ndarray, "mels 3"], Float[np.ndarray, "mels 3"]]:
+    def statistics(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the deviation over all frames."""
         frames = max(sum(note.frames for note in self._notes), 1)
-        mean, square = self._sums.sum(0, dtype=float) / frames
+        mean, square = self._sums / frames
         # The floor is for bands that are empty in training, as above 4 kHz on a telephone.
         deviation = np.sqrt(np.maximum(square - mean**2, 1e-2))
         return mean.astype(np.float32), deviation.astype(np.float32)

@@ -8,6 +8,7 @@ from scfa_jax.conversation import Conversation
 from scfa_jax.corpora.manifest import read_conversations
 from scfa_jax.errors import UserError
 from scfa_jax.experiments.prepare import load_corpus, make_datasets
+from scfa_jax.features.frontend import make_frontend
 from scfa_jax.inference.scoring import Scorer
 from scfa_jax.metrics import score
 from scfa_jax.run.checkpoints import restore_best
@@ -39,9 +40,8 @@ def _evaluate(
     if not any(turn.emotion for conversation in conversations for turn in conversation.turns):
         raise UserError(f"{name} has no labelled turn to score. Fill in its emotion column.")
     weights = restore_best(run.checkpoints)
-    dataset = make_datasets({name: conversations}, settings, inputs.emotions, inputs.vocabulary)[
-        name
-    ]
+    frontend = make_frontend(settings, inputs.vocabulary, inputs.tokenizer, str(run.whisper))
+    dataset = make_datasets({name: conversations}, settings, inputs.emotions, frontend)[name]
     # A changed corpus may be split otherwise, which would put training turns among the test's.
     trained_with = {split: marks for split, marks in inputs.fingerprints.items() if split == name}
     if is_split and (changes := data_changes(trained_with, {name: dataset.fingerprint()})):

@@ -1,9 +1,8 @@
 """From a corpus to datasets, and to what the training split fixes about the model's inputs."""
 
-import collections
 import logging
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from scfa_jax.conversation import Conversation, Corpus, Turn
 from scfa_jax.corpora import read_corpus
@@ -11,10 +10,11 @@ from scfa_jax.data.audio_faults import refuse_missing, report_faults
 from scfa_jax.data.dataset import Dataset
 from scfa_jax.data.plan import enlarge, training_capacity
 from scfa_jax.errors import UserError
-from scfa_jax.features.vectors import load_vectors
-from scfa_jax.features.words import UNKNOWN, Vocabulary, split_words
+from scfa_jax.experiments.text_start import choose_text_start
+from scfa_jax.features.frontend import Frontend, make_frontend
+from scfa_jax.features.whisper_states import WhisperEars
 from scfa_jax.run.folder import Inputs
-from scfa_jax.settings import Settings, TextSettings
+from scfa_jax.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -31,34 +31,58 @@ def load_corpus(settings: Settings, root: str) -> Corpus:
     )
 
 
-def prepare(settings: Settings) -> tuple[dict[str, Dataset], Inputs]:
+class Prepared(NamedTuple):
+    datasets: dict[str, Dataset]
+    inputs: Inputs
+    params: dict[str, Any]  # Pretrained ones, to start from.
+
+
+def prepare(settings: Settings) -> Prepared:
     corpus = load_corpus(settings, settings.data.root)
     _check_trainable(corpus, settings)
-    vocabulary, constants = _choose_words(_turns(corpus.splits["train"]), settings.text)
-    datasets = make_datasets(corpus.splits, settings, corpus.emotions, vocabulary)
+    text = choose_text_start(_turns(corpus.splits["train"]), settings)
+    frontend = make_frontend(settings, text.vocabulary, text.tokenizer, settings.audio.encoder)
+    datasets = make_datasets(corpus.splits, settings, corpus.emotions, frontend, training="train")
+    constants = {"text": text.constants} if text.constants else {}
+    encoders = {"text": text.checksum} if text.checksum else {}
     if store := datasets["train"].store:
         constants["audio"] = dict(zip(("mean", "scale"), store.statistics(), strict=True))
-    capacity = training_capacity(datasets["train"], settings.train)
+    if isinstance(frontend.ears, WhisperEars):
+        encoders["audio"] = frontend.ears.checksum
+    capacity = training_capacity(datasets["train"], settings)
     for dataset in datasets.values():
         capacity = enlarge(capacity, dataset)
-    fingerprints = {split: dataset.fingerprint() for split, dataset in datasets.items()}
-    inputs = Inputs(list(corpus.emotions), vocabulary, capacity._asdict(), fingerprints, constants)
-    return datasets, inputs
+    inputs = Inputs(
+        emotions=list(corpus.emotions),
+        vocabulary=list(text.vocabulary),
+        tokenizer=text.tokenizer,
+        bert=text.bert._asdict() if text.bert else None,
+        encoders=encoders,
+        capacity=capacity._asdict(),
+        fingerprints={split: dataset.fingerprint() for split, dataset in datasets.items()},
+        constants=constants,
+    )
+    return Prepared(datasets, inputs, {"text": text.params} if text.params else {})
 
 
 def make_datasets(
     splits: Mapping[str, Sequence[Conversation]],
     settings: Settings,
     emotions: Sequence[str],
-    vocabulary: Sequence[str],
+    frontend: Frontend,
+    *,
+    training: str | None = None,
 ) -> dict[str, Dataset]:
+    """`training` names the split, if any, that will be trained on."""
     for name, conversations in splits.items():
         sizes = f"{len(_turns(conversations)):,} utterances in {len(conversations):,} conversations"
         log.info("%s: %s", name, sizes)
     if settings.audio.enabled:
         refuse_missing([turn for split in splits.values() for turn in _turns(split)])
-    words = Vocabulary(vocabulary)
-    datasets = {name: Dataset(split, settings, emotions, words) for name, split in splits.items()}
+    datasets = {
+        name: Dataset(split, settings.data, emotions, frontend, training=name == training)
+        for name, split in splits.items()
+    }
     if settings.audio.enabled:
         report_faults(list(datasets.values()), settings.audio.max_seconds)
     return datasets
@@ -82,21 +106,3 @@ def _check_trainable(corpus: Corpus, settings: Settings) -> None:
         raise UserError(
             f"No training turn of {place} has text. Add it, or use the audio_only variant."
         )
-
-
-def _choose_words(
-    turns: Sequence[Turn], settings: TextSettings
-) -> tuple[list[str], dict[str, Any]]:
-    """The vocabulary, and its vectors unless they are to be learned."""
-    if not settings.enabled:
-        return [], {}
-    counts = collections.Counter(word for turn in turns for word in split_words(turn.text))
-    if settings.vectors.lower() == "none":
-        # Words seen once stay unknown, which trains the vector that new words will get.
-        return [UNKNOWN, *(word for word, count in counts.items() if count > 1)], {}
-    vocabulary, vectors = load_vectors(settings.vectors, counts, settings.common_words)
-    known = sum(counts[word] for word in vocabulary) / counts.total()
-    if known < 0.5:
-        log.warning("Most training words have no vector. Is text.vectors for this language?")
-    log.info("Word vectors cover %.1f%% of the training text", 100 * known)
-    return vocabulary, {"text": {"vectors": vectors}}

@@ -5,10 +5,9 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-import jax.numpy as jnp
-
-from scfa_jax.devices import bfloat16_pays
+from scfa_jax.devices import compute_dtype
 from scfa_jax.experiments.prepare import prepare
+from scfa_jax.features.whisper_states import WhisperEars
 from scfa_jax.inference.predictions import prediction_records
 from scfa_jax.inference.scoring import Scorer, build_model
 from scfa_jax.metrics import score
@@ -30,12 +29,14 @@ def train(settings: Settings, workdir: Path) -> dict[str, dict[str, Any]]:
         resuming = has_checkpoints(run.checkpoints)
         if resuming:
             check_same_settings(run, settings)
-        datasets, inputs = prepare(settings)
+        datasets, inputs, params = prepare(settings)
         if resuming:
             check_same_inputs(run, inputs)
         run.write_settings(_with_absolute_root(settings))
         if not resuming:
             run.write_inputs(inputs)
+            if isinstance(ears := datasets["train"].ears, WhisperEars):
+                ears.save(run.whisper)
         inputs = run.read_inputs()
         scorer, validation = Scorer(settings, inputs), datasets["validation"]
 
@@ -46,8 +47,9 @@ def train(settings: Settings, workdir: Path) -> dict[str, dict[str, Any]]:
             predicted = scorer.log_probabilities(weights, validation)
             return score(validation.labels, predicted, inputs.emotions)
 
-        model = build_model(settings, inputs).clone(dtype=_training_dtype(settings))
-        history = fit(run, model, inputs.constants, datasets["train"], validate)
+        model = build_model(settings, inputs).clone(dtype=compute_dtype(settings.train.precision))
+        given = {"constants": inputs.constants, "params": params}
+        history = fit(run, model, given, datasets["train"], validate)
         log.info("Scoring epoch %d, the best on validation", best_epoch(history))
         weights, results = restore_best(run.checkpoints), {}
         for split in filter(datasets.__contains__, SCORED_SPLITS):
@@ -67,9 +69,3 @@ def _with_absolute_root(settings: Settings) -> Settings:
         return settings
     root = str(Path(settings.data.root).expanduser().absolute())
     return settings.model_copy(update={"data": settings.data.model_copy(update={"root": root})})
-
-
-def _training_dtype(settings: Settings) -> Any:
-    precision = settings.train.precision
-    low = bfloat16_pays() if precision == "auto" else precision == "bfloat16"
-    return jnp.bfloat16 if low else jnp.float32

@@ -19,22 +19,23 @@ RECIPE = (SAMPLE_RATE, WINDOW, HOP, FFT_SIZE, MELS, FLOOR, 1)
 
 
 @functools.cache
-def _filters() -> Float[np.ndarray, "mels bins"]:
-    return librosa.filters.mel(sr=SAMPLE_RATE, n_fft=FFT_SIZE, n_mels=MELS)
+def _filters(mels: int, fft_size: int) -> Float[np.ndarray, "mels bins"]:
+    return librosa.filters.mel(sr=SAMPLE_RATE, n_fft=fft_size, n_mels=mels)
+
+
+def mel_power(
+    padded: Float[np.ndarray, " samples"], mels: int, fft_size: int, window: str
+) -> Float[np.ndarray, "frames mels"]:
+    """The caller centres the frames, since librosa would warn of clips shorter than the FFT."""
+    spectrum = librosa.stft(
+        padded, n_fft=fft_size, hop_length=HOP, win_length=WINDOW, window=window, center=False
+    )
+    return (_filters(mels, fft_size) @ (spectrum.real**2 + spectrum.imag**2)).T
 
 
 def log_mel(samples: Float[np.ndarray, " samples"]) -> Float[np.ndarray, "frames mels 3"]:
     """In float16, as stored, so that a model hears the same with and without the cache."""
-    # Centred here, because librosa's own centring warns about clips shorter than the FFT.
-    spectrum = librosa.stft(
-        np.pad(samples, FFT_SIZE // 2),
-        n_fft=FFT_SIZE,
-        hop_length=HOP,
-        win_length=WINDOW,
-        window="hamming",
-        center=False,
-    )
-    static = np.log(_filters() @ (spectrum.real**2 + spectrum.imag**2) + FLOOR).T
+    static = np.log(mel_power(np.pad(samples, FFT_SIZE // 2), MELS, FFT_SIZE, "hamming") + FLOOR)
     delta = librosa.feature.delta(static, width=5, axis=0, mode="nearest")
     second = librosa.feature.delta(delta, width=5, axis=0, mode="nearest")
     return np.stack([static, delta, second], -1).astype(np.float16)

@@ -18,6 +18,7 @@ from scfa_jax.atomic import atomic_write
 from scfa_jax.cache import cache_folder, digest, file_stamp
 from scfa_jax.errors import UserError
 from scfa_jax.features.words import UNKNOWN
+from scfa_jax.hub import HubError, hub_file
 
 ADVICE = (
     "Name a GloVe-format file with --config.text.vectors=FILE, "
@@ -44,14 +45,12 @@ def load_vectors(
 
 
 def _download(source: str) -> Path:
-    import huggingface_hub  # Slow to import, and most runs name a file.
-
+    owner, _, rest = source.removeprefix("hf://").partition("/")
+    name, _, file = rest.partition("/")
     try:
-        owner, name, file = source.removeprefix("hf://").split("/", 2)
-        return Path(huggingface_hub.hf_hub_download(f"{owner}/{name}", file))
-    except Exception as error:  # The hub's client raises its HTTP library's errors too.
-        reason = str(error).strip().partition("\n")[0]
-        raise UserError(f"Could not download {source}: {reason}\n{ADVICE}") from error
+        return hub_file(f"{owner}/{name}", file)
+    except HubError as error:
+        raise UserError(f"Could not download {source}: {error}\n{ADVICE}") from error
 
 
 def _open(path: Path) -> IO[bytes] | gzip.GzipFile:

@@ -1,11 +1,14 @@
 """From text to words, split as GloVe's are, and from words to ids."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Int
+
+from scfa_jax.conversation import Turn
+from scfa_jax.features.passages import Passage
 
 UNKNOWN = "<unknown>"  # Id 0. No text is split into this word.
 
@@ -18,13 +21,23 @@ _WORD = re.compile(
 )
 
 
+def plain_punctuation(text: str) -> str:
+    return unicodedata.normalize("NFKC", text.translate(_PLAIN))
+
+
 def split_words(text: str) -> list[str]:
-    return _WORD.findall(unicodedata.normalize("NFKC", text.translate(_PLAIN)).lower())
+    return _WORD.findall(plain_punctuation(text).lower())
 
 
 class Vocabulary:
+    max_words = math.inf
+
     def __init__(self, words: Sequence[str]) -> None:
         self._ids = {word: i for i, word in enumerate(words)}
 
-    def encode(self, text: str) -> Int[np.ndarray, " words"]:
-        return np.array([self._ids.get(word, 0) for word in split_words(text)], np.int32)
+    def passages(self, turns: Sequence[Turn]) -> list[Passage]:
+        """Each turn is read by itself."""
+        encoded = ([self._ids.get(word, 0) for word in split_words(turn.text)] for turn in turns)
+        return [
+            Passage(np.array(ids), np.full(len(ids), i)) for i, ids in enumerate(encoded) if ids
+        ]

@@ -13,12 +13,14 @@ from scfa_jax.data.dataset import Dataset
 from scfa_jax.data.plan import Capacity, enlarge, judged_of, plan_steps, turns_of
 from scfa_jax.devices import shardings
 from scfa_jax.model.scfa import SCFA
+from scfa_jax.pretrained.bert import BertSizes
 from scfa_jax.run.folder import Inputs
 from scfa_jax.settings import Settings
 
 
 def build_model(settings: Settings, inputs: Inputs) -> SCFA:
-    return SCFA(settings, len(inputs.emotions), len(inputs.vocabulary))
+    bert = BertSizes(**inputs.bert) if inputs.bert else None
+    return SCFA(settings, len(inputs.emotions), len(inputs.vocabulary), bert)
 
 
 class Scorer:

@@ -1,5 +1,7 @@
 """Intra-modal conversation encoding, eq. 5-11."""
 
+import functools
+
 import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
@@ -21,6 +23,11 @@ def visible_turns(turns: Turns, present: Bool[Array, " turns"]) -> Bool[Array, "
 def sinusoids(position: Int[Array, " turns"], width: int) -> Float[Array, "turns width"]:
     angles = position[:, None] / 10_000 ** (jnp.arange(0, width, 2) / width)
     return jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], -1)
+
+
+def branch_init(settings: ModelSettings) -> nn.initializers.Initializer:
+    """Over pretrained encoders, a residual branch starts at zero, and so cannot bury them."""
+    return nn.initializers.zeros if settings.pretrained else nn.linear.default_kernel_init
 
 
 class IntraModalLayer(nn.Module):
@@ -45,11 +52,12 @@ class IntraModalLayer(nn.Module):
         if original is not None:
             attention = Attention(settings.heads, name="original_attention")
             outputs.append(attention(original, original, [visible]))
+        branch_end = functools.partial(nn.Dense, settings.width, kernel_init=branch_init(settings))
         if outputs:
-            h += dropout(nn.Dense(settings.width, name="mix")(jnp.concatenate(outputs, -1)))
+            h += dropout(branch_end(name="mix")(jnp.concatenate(outputs, -1)))
         z = nn.LayerNorm(name="attention_norm")(h)  # Eq. 9
         hidden = nn.relu(nn.Dense(settings.hidden, name="expand")(z))
-        o = nn.Dense(settings.width, name="contract")(hidden)  # Eq. 10
+        o = branch_end(name="contract")(hidden)  # Eq. 10
         return nn.LayerNorm(name="output_norm")(dropout(o) + z)  # Eq. 11
 
 

@@ -12,6 +12,8 @@ from jax import lax
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
+from scfa_jax.products import bits, bits_product
+
 TILE_FRAMES = 64
 
 
@@ -34,21 +36,10 @@ def convolve(
     return lax.platform_dependent(x, kernel, cpu=_tiled, default=plain)
 
 
-def _bits(x: Array) -> Array:
-    # XLA moves bfloat16 by way of float32, but copies integers as they are.
-    return x.astype(jnp.bfloat16).view(jnp.uint16)
-
-
-def _product(a_bits: Array, b_bits: Array) -> Array:
-    # XLA would fold a transpose into the product, and then have no kernel for it.
-    a, b = lax.optimization_barrier((a_bits.view(jnp.bfloat16), b_bits.view(jnp.bfloat16)))
-    return lax.optimization_barrier(jnp.dot(a, b, preferred_element_type=jnp.float32))
-
-
 def _padded(x: Array) -> tuple[Array, Array]:
     """The bits of `x` inside a border of zeros, and the numbers of its tiles."""
     tiles = x.shape[0] * x.shape[1] // math.gcd(x.shape[1], TILE_FRAMES)
-    return jnp.pad(_bits(x), ((0, 0), (1, 1), (1, 1), (0, 0))), jnp.arange(tiles)
+    return jnp.pad(bits(x), ((0, 0), (1, 1), (1, 1), (0, 0))), jnp.arange(tiles)
 
 
 def _patches(padded: Array, tile: Array) -> Array:
@@ -64,8 +55,8 @@ def _patches(padded: Array, tile: Array) -> Array:
 @jax.custom_vjp
 def _tiled(x: Array, kernel: Array) -> Array:
     padded, tiles = _padded(x)
-    matrix = _bits(kernel).reshape(-1, kernel.shape[-1])
-    y = lax.map(lambda tile: _product(_patches(padded, tile), matrix), tiles)
+    matrix = bits(kernel).reshape(-1, kernel.shape[-1])
+    y = lax.map(lambda tile: bits_product(_patches(padded, tile), matrix), tiles)
     return y.reshape(*x.shape[:-1], -1)
 
 
@@ -73,9 +64,9 @@ def _tiled_gradient(inputs: tuple[Array, Array], dy: Array) -> tuple[Array, Arra
     x, kernel = inputs
     padded, tiles = _padded(x)
     # Transposed beforehand: the product is fast only with both operands row by row.
-    dy_tiles = _bits(dy).reshape(len(tiles), -1, dy.shape[-1]).swapaxes(1, 2)
+    dy_tiles = bits(dy).reshape(len(tiles), -1, dy.shape[-1]).swapaxes(1, 2)
     dkernel, _ = lax.scan(
-        lambda total, part: (total + _product(part[0], _patches(padded, part[1])), None),
+        lambda total, part: (total + bits_product(part[0], _patches(padded, part[1])), None),
         jnp.zeros((dy.shape[-1], 9 * x.shape[-1])),
         (dy_tiles, tiles),
     )

@@ -1,6 +1,7 @@
 """The whole model: utterance and conversation encoders, fusion (eq. 12-15), classifier (16-17)."""
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float
@@ -8,9 +9,11 @@ from jaxtyping import Array, Bool, Float
 from scfa_jax.batch import Batch
 from scfa_jax.model.attention import Attention
 from scfa_jax.model.conversation import ConversationEncoder, visible_turns
+from scfa_jax.model.pretrained_encoders import BertEncoder, WhisperEncoder
 from scfa_jax.model.speech import SpeechEncoder
 from scfa_jax.model.text import TextEncoder
 from scfa_jax.model.utterances import Utterances
+from scfa_jax.pretrained.bert import BertSizes
 from scfa_jax.settings import ModelSettings, Settings
 
 
@@ -50,6 +53,7 @@ class SCFA(nn.Module):
     settings: Settings
     emotions: int
     vocabulary_size: int
+    bert: BertSizes | None = None
     dtype: DTypeLike = jnp.float32
     axis_name: str | None = None
 
@@ -73,15 +77,30 @@ class SCFA(nn.Module):
         return classifier(jnp.concatenate(features, -1), train=train)
 
     @nn.nowrap
+    def text_encoder(self) -> nn.Module:
+        width, dropout = self.settings.model.width, self.settings.text.dropout
+        if self.bert:
+            return BertEncoder(width, self.bert, self.dtype, self.axis_name, name="text")
+        return TextEncoder(width, self.vocabulary_size, dropout, self.axis_name, name="text")
+
+    @nn.nowrap
+    def audio_encoder(self) -> nn.Module:
+        width, audio = self.settings.model.width, self.settings.audio
+        if self.settings.model.pretrained:
+            return WhisperEncoder(width, audio.dropout, self.axis_name, name="audio")
+        return SpeechEncoder(width, audio, self.dtype, self.axis_name, name="audio")
+
+    @nn.nowrap
     def encode_utterances(self, batch: Batch, *, train: bool) -> dict[str, Utterances]:
-        settings, turns = self.settings, len(batch.turns.position)
-        width, utterances = settings.model.width, {}
+        turns, utterances = len(batch.turns.position), {}
         if batch.text is not None:
-            text = TextEncoder(
-                width, self.vocabulary_size, settings.text.dropout, self.axis_name, name="text"
-            )
-            utterances["text"] = text(batch.text, turns, train=train)
+            utterances["text"] = self.text_encoder()(batch.text, turns, train=train)
         if batch.audio is not None:
-            audio = SpeechEncoder(width, settings.audio, self.dtype, self.axis_name, name="audio")
-            utterances["audio"] = audio(batch.audio, turns, train=train)
-        return utterances
+            utterances["audio"] = self.audio_encoder()(batch.audio, turns, train=train)
+        kept = {name: encoded.present for name, encoded in utterances.items()}
+        if train and len(utterances) == 2 and (rate := self.settings.model.modality_dropout):
+            # One draw a conversation, so that it never loses both.
+            draw = jax.random.uniform(self.make_rng("dropout"), (turns,))[batch.turns.conversation]
+            kept["text"] &= draw >= rate
+            kept["audio"] &= draw < 1 - rate
+        return {name: encoded.only(kept[name]) for name, encoded in utterances.items()}

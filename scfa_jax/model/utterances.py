@@ -12,6 +12,10 @@ class Utterances(NamedTuple):
     original: Float[Array, "turns features"]  # The "original embedding".
     present: Bool[Array, " turns"]  # False: padding, or a turn with no words or no sound.
 
+    def only(self, kept: Bool[Array, " turns"]) -> "Utterances":
+        encoding, original = (jnp.where(kept[:, None], x, 0) for x in self[:2])
+        return Utterances(encoding, original, kept)
+
 
 def sum_over_devices(x: Array, axis_name: str | None) -> Array:
     return x if axis_name is None else jax.lax.psum(x, axis_name)

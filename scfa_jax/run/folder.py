@@ -29,6 +29,9 @@ class Inputs:
 
     emotions: list[str]
     vocabulary: list[str]
+    tokenizer: str  # The text of a pretrained text encoder's tokenizer.json.
+    bert: dict[str, Any] | None  # That encoder's sizes.
+    encoders: dict[str, str]  # Checksums of the pretrained weights, by modality.
     capacity: dict[str, int]  # The shape of a scoring step, so that scores repeat exactly.
     fingerprints: dict[str, dict[str, str]]  # By split.
     constants: dict[str, Any]  # Word vectors and feature statistics, as Flax variables.
@@ -38,6 +41,7 @@ class Run:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.expanduser().absolute()
         self.checkpoints = self.folder / "checkpoints"
+        self.whisper = self.folder / "inputs/whisper"
 
     @contextlib.contextmanager
     def claim(self) -> Iterator[None]:

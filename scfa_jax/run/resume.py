@@ -11,7 +11,8 @@ from scfa_jax.run.folder import Inputs, Run
 from scfa_jax.settings import Settings
 
 # Files may move, since their contents are compared. No schedule depends on the epoch limit.
-FREE_KEYS = {"data.root", "text.vectors", "train.epochs", "train.parallel"}
+PLACES = {"data.root", "text.vectors", "text.encoder", "audio.encoder"}
+FREE_KEYS = PLACES | {"train.epochs", "train.parallel"}
 
 
 def check_same_settings(run: Run, settings: Settings) -> None:
@@ -26,6 +27,9 @@ def check_same_inputs(run: Run, inputs: Inputs) -> None:
     old, new = (jax.tree.leaves(each.constants.get("text")) for each in (before, inputs))
     if not changes and (before.vocabulary != inputs.vocabulary or not np.array_equal(old, new)):
         changes.append("text.vectors gives other word vectors")
+    for modality, checksum in inputs.encoders.items():
+        if checksum != before.encoders[modality]:
+            changes.append(f"{modality}.encoder gives another model")
     _refuse(run, changes)
 
 

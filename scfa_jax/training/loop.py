@@ -38,17 +38,19 @@ EPOCH_LINE = (
 def fit(
     run: Run,
     model: SCFA,
-    constants: Variables,
+    given: Variables,
     dataset: Dataset,
     validate: Callable[[Variables], Mapping[str, Any]],
 ) -> History:
     """Trains from the run's latest checkpoint, or from the start if it has none."""
     seed, settings, devices = model.settings.seed, model.settings.train, jax.devices()
-    capacity = training_capacity(dataset, settings)
+    capacity = training_capacity(dataset, model.settings)
     example = make_batch(dataset, dataset.windows[:1], capacity)
-    state, history = _start(run, model, constants, example)
+    state, history = _start(run, model, given, example)
     weights = class_weights(dataset.labels, model.emotions, settings.class_balance)
-    state, *fixed = jax.device_put((state, seed, weights, constants), shardings(devices)[0])
+    state, *fixed = jax.device_put(
+        (state, seed, weights, given["constants"]), shardings(devices)[0]
+    )
     step = compile_step(model, devices)
     run.write_lines("history.jsonl", history)
     with (
@@ -97,18 +99,18 @@ def class_weights(labels: np.ndarray, emotions: int, balance: float) -> np.ndarr
     return (np.maximum(counts, 1) / counts.sum()).astype(np.float32) ** -balance
 
 
-def _start(run: Run, model: SCFA, constants: Variables, batch: Batch) -> tuple[TrainState, History]:
+def _start(run: Run, model: SCFA, given: Variables, batch: Batch) -> tuple[TrainState, History]:
     initialize = jax.jit(functools.partial(initial_state, model))
     # Apart from the keys that steps fold from their numbers.
     key = jax.random.fold_in(jax.random.key(model.settings.seed), np.uint32(2**32 - 1))
-    shapes = initialize.eval_shape(key, constants, batch)
+    shapes = initialize.eval_shape(key, given, batch)
     like = jax.tree.map(lambda leaf: np.empty(leaf.shape, leaf.dtype), shapes)
     size = sum(leaf.size for leaf in jax.tree.leaves(shapes.weights["params"]))
     log.info("%s parameters on %d %s", f"{size:,}", jax.device_count(), jax.default_backend())
     if restored := restore_latest(run.checkpoints, like):
         log.info("Resuming after epoch %d", len(restored[1]))
         return restored
-    return initialize(key, constants, batch), []
+    return initialize(key, given, batch), []
 
 
 def _train_epoch(

@@ -2,14 +2,13 @@
 
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import optax
+from flax import traverse_util
 from jaxtyping import Array, Int
 
 from scfa_jax.batch import Batch
 from scfa_jax.model.scfa import SCFA
-from scfa_jax.settings import TrainSettings
 
 Variables = dict[str, Any]
 
@@ -21,25 +20,39 @@ class TrainState(NamedTuple):
     optimizer: optax.OptState
 
 
-def make_optimizer(settings: TrainSettings) -> optax.GradientTransformation:
+def make_optimizer(model: SCFA) -> optax.GradientTransformation:
     """The rate is constant after its warm-up, so a run may be given more epochs later."""
+    settings = model.settings.train
 
     def rate(step: Any) -> Array:
         return settings.learning_rate * jnp.minimum((step + 1) / (settings.warmup_steps + 1), 1)
 
     def matrices(params: Any) -> Any:
-        return jax.tree_util.tree_map_with_path(lambda path, _: "kernel" in path[-1].key, params)
+        return traverse_util.path_aware_map(lambda path, _: "kernel" in path[-1], params)
+
+    def slow_down(updates: Any, _: Any) -> Any:
+        return traverse_util.path_aware_map(lambda path, x: rate_share(model, path) * x, updates)
 
     return optax.chain(
         optax.clip_by_global_norm(settings.clip_norm),
         optax.adamw(rate, weight_decay=settings.weight_decay, mask=matrices),
+        optax.stateless(slow_down),
     )
 
 
-def initial_state(model: SCFA, key: Array, constants: Variables, batch: Batch) -> TrainState:
+def rate_share(model: SCFA, path: tuple[str, ...]) -> float:
+    """A parameter's rate over `train.learning_rate`: lower for pretrained layers, by depth."""
+    if model.bert is None or path[:2] != ("text", "bert"):
+        return 1.0
+    text = model.settings.text
+    height = int(path[2].removeprefix("layer_")) + 1 if path[2] != "norm" else 0
+    rate = text.learning_rate * text.rate_decay ** (1 - height / model.bert.layers)
+    return rate / model.settings.train.learning_rate
+
+
+def initial_state(model: SCFA, key: Array, given: Variables, batch: Batch) -> TrainState:
+    """`given` holds the constants and any pretrained parameters. The rest are drawn."""
     weights: Any
-    _, weights = model.apply(
-        {"constants": constants}, batch, rngs={"params": key}, mutable=["params", "batch_stats"]
-    )
-    optimizer = make_optimizer(model.settings.train).init(weights["params"])
+    _, weights = model.apply(given, batch, rngs={"params": key}, mutable=["params", "batch_stats"])
+    optimizer = make_optimizer(model).init(weights["params"])
     return TrainState(jnp.zeros((), jnp.int32), weights, weights, optimizer)

@@ -63,7 +63,7 @@ def train_step(
     if axis_name is not None:
         # Every device has the whole step's loss, so each gradient was counted once per device.
         gradients = jax.lax.pmean(gradients, axis_name)
-    updates, optimizer = make_optimizer(settings).update(gradients, state.optimizer, params)
+    updates, optimizer = make_optimizer(model).update(gradients, state.optimizer, params)
     weights = {"params": optax.apply_updates(params, updates), **statistics}
     # A young average forgets faster, or it would keep the random start for long.
     decay = jnp.minimum(settings.averaging, state.step / (state.step + 10))

@@ -6,12 +6,12 @@ import types
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from scfa_jax.data.windows import cut_windows
 
 from scfa_jax.batch import BLOCK, GAP, PAD
 from scfa_jax.conversation import Conversation, Turn
 from scfa_jax.data.batching import make_batch
 from scfa_jax.data.plan import judged_of, plan_steps, training_capacity, turns_of
-from scfa_jax.data.windows import cut_windows
 from tests import tiny
 
 SETTINGS = tiny.settings(data__window_turns=10, train__batch_turns=8)

@@ -1,4 +1,4 @@
-"""Long conversations as overlapping windows, so that cost is linear in their length."""
+"""Long sequences of turns as overlapping windows, so that cost is linear in their length."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -17,19 +17,19 @@ class Window(NamedTuple):
 
 
 def cut_windows(
-    turns: range, frames: Int[np.ndarray, " turns"], max_turns: int, max_frames: int
+    turns: range, sizes: Int[np.ndarray, " turns"], max_turns: int, max_size: int
 ) -> Iterator[Window]:
-    """Every turn is judged in exactly one window. `frames` is indexed by `turns`."""
+    """Every turn is judged in exactly one window. `sizes` is indexed by `turns`."""
     count = len(turns)
-    before = np.concatenate([[0], np.cumsum(frames[turns.start : turns.stop])])
+    before = np.concatenate([[0], np.cumsum(sizes[turns.start : turns.stop])])
 
     def ahead(start: int, share: float) -> int:
-        by_frames = np.searchsorted(before, before[start] + share * max_frames, "right") - 1
-        return min(int(by_frames), start + int(share * max_turns))
+        by_size = np.searchsorted(before, before[start] + share * max_size, "right") - 1
+        return min(int(by_size), start + int(share * max_turns))
 
     def behind(stop: int, share: float) -> int:
-        by_frames = np.searchsorted(before, before[stop] - share * max_frames)
-        return max(int(by_frames), stop - int(share * max_turns))
+        by_size = np.searchsorted(before, before[stop] - share * max_size)
+        return max(int(by_size), stop - int(share * max_turns))
 
     start = 0
     while start < count:

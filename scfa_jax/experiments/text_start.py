@@ -1,0 +1,73 @@
+"""What the text encoder starts from: learned embeddings, word vectors or a pretrained model."""
+
+import collections
+import logging
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from flax import traverse_util
+
+from scfa_jax.cache import digest
+from scfa_jax.conversation import Turn
+from scfa_jax.errors import UserError
+from scfa_jax.features.subwords import Subwords
+from scfa_jax.features.vectors import load_vectors
+from scfa_jax.features.words import UNKNOWN, split_words
+from scfa_jax.pretrained.bert import BertSizes, load_bert
+from scfa_jax.pretrained.files import TOKENIZER, ModelFiles, checksum
+from scfa_jax.settings import Settings, TextSettings
+
+log = logging.getLogger(__name__)
+
+
+class TextStart(NamedTuple):
+    vocabulary: Sequence[str] = ()
+    constants: dict[str, Any] | None = None
+    params: dict[str, Any] | None = None
+    tokenizer: str = ""
+    bert: BertSizes | None = None
+    checksum: str = ""
+
+
+def choose_text_start(training_turns: Sequence[Turn], settings: Settings) -> TextStart:
+    if not settings.text.enabled:
+        return TextStart()
+    if settings.model.pretrained:
+        return _from_bert(settings.text)
+    return _from_words(training_turns, settings.text)
+
+
+def _from_words(turns: Sequence[Turn], settings: TextSettings) -> TextStart:
+    counts = collections.Counter(word for turn in turns for word in split_words(turn.text))
+    if settings.vectors.lower() == "none":
+        # Words seen once stay unknown, which trains the vector that new words will get.
+        return TextStart([UNKNOWN, *(word for word, count in counts.items() if count > 1)])
+    vocabulary, vectors = load_vectors(settings.vectors, counts, settings.common_words)
+    known = sum(counts[word] for word in vocabulary) / counts.total()
+    if known < 0.5:
+        log.warning("Most training words have no vector. Is text.vectors for this language?")
+    log.info("Word vectors cover %.1f%% of the training text", 100 * known)
+    return TextStart(vocabulary, {"vectors": vectors})
+
+
+def _from_bert(settings: TextSettings) -> TextStart:
+    files = ModelFiles(settings.encoder, "text.encoder")
+    sizes, variables = load_bert(files)
+    if settings.window_tokens > sizes.positions:
+        raise UserError(
+            f"{settings.encoder} reads at most {sizes.positions} tokens. "
+            "Lower --config.text.window_tokens to that."
+        )
+    path = files.path(TOKENIZER)
+    try:
+        tokenizer = path.read_text(encoding="utf-8")
+        Subwords(tokenizer, settings.window_tokens)
+    except Exception as error:  # The tokenizers library raises nothing more specific.
+        raise files.error(f"has a {TOKENIZER} that cannot be used ({error})") from error
+    return TextStart(
+        constants={"bert": variables["constants"]},
+        params={"bert": variables["params"]},
+        tokenizer=tokenizer,
+        bert=sizes,
+        checksum=digest(tokenizer, checksum(traverse_util.flatten_dict(variables, sep="/"))),
+    )

@@ -1,0 +1,59 @@
+"""The readers of text and sound that a model was trained with."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from scfa_jax.batch import BLOCK, GAP
+from scfa_jax.devices import compute_dtype
+from scfa_jax.features.clips import Clip, FrameFormat, Heard, hear
+from scfa_jax.features.log_mel import MELS, RECIPE, log_mel
+from scfa_jax.features.passages import Reader
+from scfa_jax.features.subwords import Subwords
+from scfa_jax.features.whisper_states import WhisperEars
+from scfa_jax.features.words import Vocabulary
+from scfa_jax.pretrained.files import ModelFiles
+from scfa_jax.settings import Settings
+
+
+class Ears(Protocol):
+    format: FrameFormat
+
+    def recipe(self, *, training: bool) -> Any:
+        """All that the features depend on, besides the clip."""
+
+    def hear(self, clips: Sequence[Clip], *, training: bool) -> Iterator[Heard]: ...
+
+
+class MelEars:
+    format = FrameFormat((MELS, 3), BLOCK, GAP, multiple=512)
+
+    def __init__(self, max_seconds: float) -> None:
+        self._max_seconds = max_seconds
+
+    def recipe(self, *, training: bool) -> Any:
+        return RECIPE, self._max_seconds
+
+    def hear(self, clips: Sequence[Clip], *, training: bool) -> Iterator[Heard]:
+        return hear(clips, self._max_seconds, log_mel)
+
+
+class Frontend(NamedTuple):
+    reader: Reader | None
+    ears: Ears | None
+
+
+def make_frontend(
+    settings: Settings, vocabulary: Sequence[str], tokenizer: str, whisper: str
+) -> Frontend:
+    """`whisper` is a hub name or a folder. What the settings leave out is not used."""
+    text, audio, pretrained = settings.text, settings.audio, settings.model.pretrained
+    reader: Reader | None = None
+    ears: Ears | None = None
+    if text.enabled:
+        reader = Subwords(tokenizer, text.window_tokens) if pretrained else Vocabulary(vocabulary)
+    if audio.enabled and pretrained:
+        dtype = compute_dtype(settings.train.precision)
+        ears = WhisperEars(ModelFiles(whisper, "audio.encoder"), audio.max_seconds, dtype)
+    elif audio.enabled:
+        ears = MelEars(audio.max_seconds)
+    return Frontend(reader, ears)

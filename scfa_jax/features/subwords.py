@@ -1,0 +1,56 @@
+"""A dialogue as a BERT-family encoder reads it: `<s> A: Hello.</s> B: Hi!</s>`."""
+
+import string
+from collections.abc import Sequence
+
+import numpy as np
+
+from scfa_jax.batch import PAD
+from scfa_jax.conversation import Turn, speaker_numbers
+from scfa_jax.features.passages import Passage
+from scfa_jax.features.words import plain_punctuation
+from scfa_jax.windows import MARGIN, cut_windows
+
+
+class Subwords:
+    def __init__(self, tokenizer: str, max_words: int) -> None:
+        """`tokenizer` is the text of a tokenizer.json."""
+        import tokenizers  # Only the pretrained variant pays for the import.
+
+        self.max_words: float = max_words
+        self._tokenizer = tokenizers.Tokenizer.from_str(tokenizer)
+        self._tokenizer.no_padding()
+        self._tokenizer.no_truncation()
+        self._tokenizer.encode_special_tokens = True  # A turn that says "[SEP]" stays text.
+        self._start, self._separator = self._tokenizer.encode("").ids
+
+    def passages(self, turns: Sequence[Turn]) -> list[Passage]:
+        """Overlapping where the dialogue is too long, with every token pooled exactly once."""
+        lines = [
+            f" {_tag(speaker)}: {' '.join(plain_punctuation(turn.text).split())}".rstrip()
+            for speaker, turn in zip(speaker_numbers(turns), turns, strict=True)
+        ]
+        encoded = [self._tokenizer.encode(line, add_special_tokens=False).ids for line in lines]
+        ids = np.concatenate([[*tokens, self._separator] for tokens in encoded])
+        sizes = [len(tokens) + 1 for tokens in encoded]
+        owner = np.repeat([i if turn.text.strip() else PAD for i, turn in enumerate(turns)], sizes)
+        # Cuts fall between turns, or within one that is too long to be another's context.
+        room = int(self.max_words) - 1
+        ends, longest = np.cumsum(sizes), int(MARGIN * room)
+        starts = [
+            at for end, n in zip(ends, sizes, strict=True) for at in range(end - n, end, longest)
+        ]
+        edges = np.array([*starts, len(ids)])
+        passages = []
+        for seen, judged in cut_windows(range(len(starts)), np.diff(edges), room, room):
+            place = np.arange(edges[seen.start], edges[seen.stop])
+            pooled = (edges[judged.start] <= place) & (place < edges[judged.stop])
+            turn = np.where(pooled, owner[place], PAD)
+            passages.append(Passage(np.r_[self._start, ids[place]], np.r_[PAD, turn]))
+        return passages
+
+
+def _tag(speaker: int) -> str:
+    """A to Z, then AA, AB and so on."""
+    rest, last = divmod(speaker, 26)
+    return (_tag(rest - 1) if rest else "") + string.ascii_uppercase[last]

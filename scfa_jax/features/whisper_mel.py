@@ -1,0 +1,30 @@
+"""Whisper's own log-Mel input, for a clip and for the altered copies that training also hears."""
+
+import librosa
+import numpy as np
+from jaxtyping import Float
+
+from scfa_jax.features.decoding import SAMPLE_RATE
+from scfa_jax.features.log_mel import mel_power
+
+FFT_SIZE = 400  # Samples.
+# Speed and sample rate. The encoder is frozen, so variety has to be there before it runs: other
+# voices, and a telephone line.
+VIEWS = ((1.0, SAMPLE_RATE), (0.92, 8000), (1.08, SAMPLE_RATE))
+
+
+def whisper_mel(
+    samples: Float[np.ndarray, " samples"], mels: int
+) -> Float[np.ndarray, "frames mels"]:
+    padded = np.pad(np.pad(samples, (0, max(FFT_SIZE - len(samples), 0))), FFT_SIZE // 2, "reflect")
+    power = mel_power(padded, mels, FFT_SIZE, "hann")[:-1]
+    levels = np.log10(np.maximum(power, 1e-10))
+    return (np.maximum(levels, levels.max() - 8) + 4) / 4
+
+
+def whisper_views(samples: np.ndarray, mels: int, views: int) -> list[np.ndarray]:
+    def altered(speed: float, rate: int) -> np.ndarray:
+        sent = librosa.resample(samples, orig_sr=SAMPLE_RATE * speed, target_sr=rate)
+        return librosa.resample(sent, orig_sr=rate, target_sr=SAMPLE_RATE)
+
+    return [whisper_mel(altered(*view), mels) for view in VIEWS[:views]]

@@ -1,0 +1,89 @@
+"""A clip as the frozen Whisper encoder hears it: each layer's mean and deviation over time."""
+
+import collections
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from scfa_jax.features.clips import Clip, FrameFormat, Heard, hear
+from scfa_jax.features.log_mel import RECIPE
+from scfa_jax.features.whisper_mel import VIEWS, whisper_views
+from scfa_jax.pretrained.files import ModelFiles, checksum, write_model
+from scfa_jax.pretrained.whisper import Whisper, convert_whisper, read_whisper
+
+CLIPS_AT_A_TIME = 256
+FRAMES_PER_CALL = 2048
+# Pieces are padded to one of a few lengths, since each length is compiled. The padding is masked.
+LENGTHS = (128, 192, 256, 320, 384, 448, 512, 640, 768, 1024, 1536, 2048)
+
+
+class WhisperEars:
+    """A stored "frame" is one view of the whole clip."""
+
+    def __init__(self, files: ModelFiles, max_seconds: float, dtype: Any) -> None:
+        self._config, self._tensors = read_whisper(files)
+        try:
+            self._sizes, self._variables = convert_whisper(self._config, self._tensors)
+        except KeyError as error:
+            raise files.error(f"lacks {error}") from error
+        self._max_seconds, self._model = max_seconds, Whisper(self._sizes, dtype)
+        self.checksum = checksum(self._tensors)
+        shape = (self._sizes.layers + 1, 2 * self._sizes.width)
+        self.format = FrameFormat(shape, block=len(VIEWS), gap=0, multiple=8 * len(VIEWS))
+
+    def save(self, folder: Path) -> None:
+        write_model(folder, self._config, self._tensors)
+
+    def recipe(self, *, training: bool) -> Any:
+        views = VIEWS if training else VIEWS[:1]
+        return RECIPE, self._max_seconds, self.checksum, self._model.dtype, views
+
+    def hear(self, clips: Sequence[Clip], *, training: bool) -> Iterator[Heard]:
+        views = len(VIEWS) if training else 1
+        mels = functools.partial(whisper_views, mels=self._sizes.mels, views=views)
+        stream, variables = hear(clips, self._max_seconds, mels), jax.device_put(self._variables)
+        while group := list(itertools.islice(stream, CLIPS_AT_A_TIME)):
+            pooled = iter(self._pool(variables, [view for each in group for view in each.frames]))
+            for each in group:
+                yield each._replace(frames=[next(pooled) for _ in each.frames])
+
+    def _pool(self, variables: Any, inputs: Sequence[np.ndarray]) -> Float[np.ndarray, "n ..."]:
+        limit = 2 * self._sizes.positions
+        by_length = collections.defaultdict(list)
+        for i, log_mel in enumerate(inputs):
+            for piece in np.array_split(log_mel, -(-len(log_mel) // limit)):
+                length = min(limit, *(n for n in (*LENGTHS, limit) if n >= len(piece)))
+                by_length[length].append((i, piece))
+        sums = np.zeros((len(inputs), 3, self._sizes.layers + 1, self._sizes.width))
+        for length, pieces in by_length.items():
+            rows = max(FRAMES_PER_CALL // length, 1)
+            for start in range(0, len(pieces), rows):
+                part = pieces[start : start + rows]
+                log_mel = np.zeros((rows, length, self._sizes.mels), np.float32)
+                frames = np.zeros(rows, np.int32)
+                for row, (_, piece) in enumerate(part):
+                    log_mel[row, : len(piece)], frames[row] = piece, len(piece)
+                moments = np.asarray(_moments(self._model, variables, log_mel, frames))
+                for row, (i, _) in enumerate(part):
+                    sums[i] += moments[row]
+        mean, square = sums[:, 1] / sums[:, 0], sums[:, 2] / sums[:, 0]
+        return np.concatenate([mean, np.sqrt(np.maximum(square - mean**2, 0))], -1)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _moments(
+    model: Whisper, variables: Any, log_mel: Array, frames: Array
+) -> Float[Array, "clips 3 layers+1 width"]:
+    """The count of each clip's real states, their sum, and the sum of their squares."""
+    states: Any = model.apply(variables, log_mel, frames)
+    real = (2 * jnp.arange(states.shape[2]) < frames[:, None])[..., None]
+    first, second = (jnp.where(real, x, 0).sum(2) for x in (states, states**2))
+    count = jnp.broadcast_to(real.sum(1), first.shape)
+    return jnp.stack([count, first, second]).transpose(2, 0, 1, 3)

@@ -1,0 +1,1 @@
+"""BERT-family and Whisper encoders in Flax, and their weights."""
