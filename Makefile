@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test lint install reference
 
 demo: install
 	$(BIN)/scfa --config=configs/demo.py
@@ -16,6 +16,10 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 
 install: $(VENV)/.installed
+
+# PyTorch and transformers, so that `make test` also compares the ported encoders with them.
+reference: $(VENV)/.dev
+	$(BIN)/pip install --quiet --editable '.[reference]'
 
 $(VENV)/.installed: setup.cfg
 	$(PYTHON) -m venv $(VENV)

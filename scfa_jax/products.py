@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.experimental.layout import Layout, with_layout_constraint
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float, UInt16
 
@@ -13,9 +14,13 @@ def bits(x: Array) -> UInt16[Array, "..."]:
 
 
 def bits_product(a: UInt16[Array, "m k"], b: UInt16[Array, "k n"]) -> Float[Array, "m n"]:
-    # XLA would fold transposes into the product, for which the CPU has a slow kernel or none.
-    a, b = lax.optimization_barrier((a.view(jnp.bfloat16), b.view(jnp.bfloat16)))
-    return lax.optimization_barrier(jnp.dot(a, b, preferred_element_type=jnp.float32))
+    a, b = (_row_major(x).view(jnp.bfloat16) for x in (a, b))
+    return _row_major(jnp.dot(a, b, preferred_element_type=jnp.float32))
+
+
+def _row_major(x: Array) -> Array:
+    """Keeps XLA from folding a transpose into a product: its CPU kernel is then slow, or absent."""
+    return with_layout_constraint(x, Layout((0, 1)))
 
 
 def matmul(
@@ -28,17 +33,17 @@ def matmul(
     def plain(x: Array, w: Array) -> Array:
         return (x.astype(dtype) @ w.astype(dtype)).astype(jnp.float32)
 
-    y = lax.platform_dependent(x.reshape(-1, len(w)), w, cpu=_row_by_row, default=plain)
+    y = lax.platform_dependent(x.reshape(-1, len(w)), w, cpu=_cpu_product, default=plain)
     return y.reshape(*x.shape[:-1], -1)
 
 
 @jax.custom_vjp
-def _row_by_row(x: Array, w: Array) -> Array:
+def _cpu_product(x: Array, w: Array) -> Array:
     return bits_product(bits(x), bits(w))
 
 
 def _forward(x: Array, w: Array) -> tuple[Array, tuple[Array, Array]]:
-    return _row_by_row(x, w), (bits(x), bits(w))
+    return _cpu_product(x, w), (bits(x), bits(w))
 
 
 def _backward(kept: tuple[Array, Array], dy: Array) -> tuple[Array, Array]:
@@ -46,4 +51,4 @@ def _backward(kept: tuple[Array, Array], dy: Array) -> tuple[Array, Array]:
     return bits_product(bits(dy), w.T), bits_product(x.T, bits(dy))
 
 
-_row_by_row.defvjp(_forward, _backward)
+_cpu_product.defvjp(_forward, _backward)

@@ -8,10 +8,14 @@ import pytest
 jax.config.update("jax_num_cpu_devices", 4)
 # Accelerators would otherwise multiply float32 at a lower precision than the equalities need.
 jax.config.update("jax_default_matmul_precision", "highest")
-os.environ["HF_HUB_OFFLINE"] = "1"
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    if config.option.markexpr != "real_weights":
+        os.environ["HF_HUB_OFFLINE"] = "1"
 
 
 @pytest.fixture(scope="session", autouse=True)

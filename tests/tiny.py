@@ -11,7 +11,8 @@ from scfa_jax.conversation import Conversation, Turn
 from scfa_jax.data.batching import make_batch
 from scfa_jax.data.dataset import Dataset
 from scfa_jax.data.plan import Capacity, enlarge
-from scfa_jax.features.words import UNKNOWN, Vocabulary
+from scfa_jax.features.frontend import make_frontend
+from scfa_jax.features.words import UNKNOWN
 from scfa_jax.model.scfa import SCFA
 from scfa_jax.training.state import initial_state
 from tests.trees import write_wav
@@ -60,7 +61,8 @@ def changed(conversation, index, **fields):
 
 
 def dataset(talks, chosen=None):
-    return Dataset(talks, chosen or settings(), EMOTIONS, Vocabulary(WORDS))
+    chosen = chosen or settings()
+    return Dataset(talks, chosen.data, EMOTIONS, make_frontend(chosen, WORDS, "", ""))
 
 
 def batch(talks, chosen=None, capacity=CAPACITY, devices=1):
@@ -83,7 +85,7 @@ def model(chosen=None, **fields):
 
 def state(network, example):
     start = jax.jit(functools.partial(initial_state, network))
-    return jax.device_get(start(jax.random.key(0), constants(), example))
+    return jax.device_get(start(jax.random.key(0), {"constants": constants()}, example))
 
 
 def jumbled(tree, seed=0):

@@ -52,7 +52,7 @@ def _from_words(turns: Sequence[Turn], settings: TextSettings) -> TextStart:
 
 def _from_bert(settings: TextSettings) -> TextStart:
     files = ModelFiles(settings.encoder, "text.encoder")
-    sizes, variables = load_bert(files)
+    sizes, params = load_bert(files)
     if settings.window_tokens > sizes.positions:
         raise UserError(
             f"{settings.encoder} reads at most {sizes.positions} tokens. "
@@ -64,10 +64,12 @@ def _from_bert(settings: TextSettings) -> TextStart:
         Subwords(tokenizer, settings.window_tokens)
     except Exception as error:  # The tokenizers library raises nothing more specific.
         raise files.error(f"has a {TOKENIZER} that cannot be used ({error})") from error
+    # Embeddings stay frozen: most tokens never meet the corpus, and would drift from the rest.
+    tuned = [f"layer_{i}" for i in range(int(settings.frozen * sizes.layers), sizes.layers)]
     return TextStart(
-        constants={"bert": variables["constants"]},
-        params={"bert": variables["params"]},
+        constants={"bert": {name: part for name, part in params.items() if name not in tuned}},
+        params={"bert": {name: params[name] for name in tuned}},
         tokenizer=tokenizer,
         bert=sizes,
-        checksum=digest(tokenizer, checksum(traverse_util.flatten_dict(variables, sep="/"))),
+        checksum=digest(tokenizer, checksum(traverse_util.flatten_dict(params, sep="/"))),
     )

@@ -27,8 +27,15 @@ class BertEncoder(nn.Module):
         place = jnp.arange(words.ids.shape[1])
         opens = words.passage != jnp.roll(words.passage, 1, 1)
         position = place - jax.lax.cummax(jnp.where(opens, place, 0), 1)
-        bert = Bert(self.sizes, BERT_DROPOUT * train, self.dtype, name="bert")
-        states, embedded = bert(words.ids, position, words.passage)
+        # Frozen layers lie among the constants, so they get no gradient and no optimiser state.
+        params = self.get_variable("constants", "bert") | self.get_variable("params", "bert")
+        states, embedded = Bert(self.sizes, BERT_DROPOUT * train, self.dtype, parent=None).apply(
+            {"params": params},
+            words.ids,
+            position,
+            words.passage,
+            rngs={"rows": self.make_rng("rows")} if train else None,
+        )
         by_turn = (words.turn, turns, self.axis_name)
         return Utterances(
             encoding=nn.Dense(self.width, name="project")(mean_by_turn(states, *by_turn)),

@@ -49,8 +49,8 @@ class Bert(nn.Module):
     ) -> tuple[Float[Array, "rows words width"], Float[Array, "rows words width"]]:
         """The last layer's states, and the tokens' own embeddings."""
         sizes = self.sizes
-        embedded = jnp.take(self.get_variable("constants", "tokens"), ids, 0)
-        x = embedded + jnp.take(self.get_variable("constants", "positions"), position, 0)
+        embedded = jnp.take(self.get_variable("params", "tokens"), ids, 0)
+        x = embedded + jnp.take(self.get_variable("params", "positions"), position, 0)
         x = ByteDropout(self.dropout)(nn.LayerNorm(sizes.epsilon, name="norm")(x))
         visible = sequence[:, :, None] == sequence[:, None]
         for i in range(sizes.layers):
@@ -60,7 +60,7 @@ class Bert(nn.Module):
 
 
 def load_bert(files: ModelFiles) -> tuple[BertSizes, dict[str, Any]]:
-    """The sizes and the Flax variables. Embeddings are constants: most never meet the corpus."""
+    """The sizes and the Flax parameters."""
     config = files.config(TYPES)
     plain = {"hidden_act": "gelu", "position_embedding_type": "absolute", "is_decoder": False}
     for key, value in plain.items():
@@ -81,9 +81,10 @@ def _convert(config: Mapping[str, Any], tensors: Mapping[str, Any]) -> tuple[Ber
     # RoBERTa's positions start after its padding id. All text here is of the first token type.
     first = 0 if config["model_type"] == "bert" else config["pad_token_id"] + 1
     positions = tensors["embeddings.position_embeddings.weight"][first:]
-    constants = {
+    params = {
         "tokens": tensors["embeddings.word_embeddings.weight"],
         "positions": positions + tensors["embeddings.token_type_embeddings.weight"][0],
+        "norm": module_weights(tensors, "embeddings.LayerNorm"),
     }
     sizes = BertSizes(
         layers=config["num_hidden_layers"],
@@ -92,10 +93,9 @@ def _convert(config: Mapping[str, Any], tensors: Mapping[str, Any]) -> tuple[Ber
         epsilon=config.get("layer_norm_eps", 1e-12),
         positions=len(positions),
     )
-    params = {"norm": module_weights(tensors, "embeddings.LayerNorm")}
     for i in range(sizes.layers):
         params[f"layer_{i}"] = {
             ours: module_weights(tensors, f"encoder.layer.{i}.{theirs}")
             for ours, theirs in LAYER_NAMES.items()
         }
-    return sizes, {"params": params, "constants": constants}
+    return sizes, params

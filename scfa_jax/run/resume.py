@@ -25,7 +25,9 @@ def check_same_inputs(run: Run, inputs: Inputs) -> None:
     before = run.read_inputs()
     changes = data_changes(before.fingerprints, inputs.fingerprints)
     old, new = (jax.tree.leaves(each.constants.get("text")) for each in (before, inputs))
-    if not changes and (before.vocabulary != inputs.vocabulary or not np.array_equal(old, new)):
+    if not (changes or inputs.bert) and (
+        before.vocabulary != inputs.vocabulary or not all(map(np.array_equal, old, new))
+    ):
         changes.append("text.vectors gives other word vectors")
     for modality, checksum in inputs.encoders.items():
         if checksum != before.encoders[modality]:

@@ -45,7 +45,7 @@ def rate_share(model: SCFA, path: tuple[str, ...]) -> float:
     if model.bert is None or path[:2] != ("text", "bert"):
         return 1.0
     text = model.settings.text
-    height = int(path[2].removeprefix("layer_")) + 1 if path[2] != "norm" else 0
+    height = int(path[2].removeprefix("layer_")) + 1
     rate = text.learning_rate * text.rate_decay ** (1 - height / model.bert.layers)
     return rate / model.settings.train.learning_rate
 

@@ -6,12 +6,12 @@ import types
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-from scfa_jax.data.windows import cut_windows
 
 from scfa_jax.batch import BLOCK, GAP, PAD
 from scfa_jax.conversation import Conversation, Turn
 from scfa_jax.data.batching import make_batch
 from scfa_jax.data.plan import judged_of, plan_steps, training_capacity, turns_of
+from scfa_jax.windows import cut_windows
 from tests import tiny
 
 SETTINGS = tiny.settings(data__window_turns=10, train__batch_turns=8)
@@ -29,7 +29,7 @@ def dataset_of(shapes):
     data.frame_counts = np.array([frames for talk in shapes for _, frames in talk])
     data.clips = [(i,) for i in range(len(data.turns))]
     data.store = types.SimpleNamespace(
-        read=lambda clips: [np.full((data.frame_counts[i], 1, 1), i) for (i,) in clips]
+        read=lambda clip: np.full((data.frame_counts[clip[0]], 1, 1), clip[0])
     )
     return data
 
@@ -37,14 +37,16 @@ def dataset_of(shapes):
 @given(corpora, st.integers(1, 5))
 def test_an_epoch_holds_every_turn_whole_and_once_in_one_shape(shapes, devices):
     data = dataset_of(shapes)
-    capacity = training_capacity(data, SETTINGS.train)
+    capacity = training_capacity(data, SETTINGS)
     judged, seen_shapes = [], set()
     for step in plan_steps(data, capacity, np.random.default_rng(0)):
         batch, index = make_batch(data, step, capacity, devices), turns_of(step)
         judged += index[batch.turns.label[: len(index)] != PAD].tolist()
         seen_shapes.add((batch.turns.label.shape, batch.text.ids.shape, batch.audio.turn.shape))
         for slot, turn in enumerate(index):
-            assert batch.text.ids[batch.text.turn == slot].tolist() == data.words[turn].tolist()
+            assert batch.text.ids[batch.text.turn == slot].tolist() == [1] * len(
+                data.turns[turn].text.split()
+            )
             rows, frames = np.nonzero(batch.audio.turn == slot)
             assert len(frames) == data.frame_counts[turn]
             if len(frames):
@@ -80,7 +82,7 @@ def test_steps_of_meld_like_dialogues_are_mostly_real_frames():
     data = dataset_of(
         [[(9, f) for f in rng.integers(50, 600, n)] for n in rng.integers(1, 11, 600)]
     )
-    capacity = training_capacity(data, tiny.settings().train)
+    capacity = training_capacity(data, tiny.settings())
     steps = plan_steps(data, capacity, rng)
     assert data.frame_counts.sum() / (len(steps) * capacity.frames) > 0.9
 
@@ -88,7 +90,7 @@ def test_steps_of_meld_like_dialogues_are_mostly_real_frames():
 def test_training_skips_conversations_without_labels_and_scoring_does_not():
     talks = [Conversation("a", (Turn(text="the"),)), Conversation("b", (Turn(emotion="calm"),))]
     data = tiny.dataset(talks)
-    capacity = training_capacity(data, SETTINGS.train)
+    capacity = training_capacity(data, SETTINGS)
     (shuffled,) = plan_steps(data, capacity, np.random.default_rng(0))
     (ordered,) = plan_steps(data, capacity)
     assert turns_of(shuffled).tolist() == [1]

@@ -12,6 +12,7 @@ from scfa_jax.errors import UserError
 from scfa_jax.features import clips as clips_module
 from scfa_jax.features.clips import Clip
 from scfa_jax.features.decoding import decode
+from scfa_jax.features.frontend import MelEars
 from scfa_jax.features.log_mel import log_mel
 from tests import tiny
 from tests.trees import tone, write_wav
@@ -30,9 +31,9 @@ def clips(tmp_path):
 def test_the_store_returns_each_clips_features_across_shards_and_processes(clips, monkeypatch):
     monkeypatch.setattr(builder, "CLIPS_PER_SHARD", 3)
     monkeypatch.setattr(clips_module, "CLIPS_PER_PROCESS", 2)
-    store = Store(clips * 2, 45)
+    store = Store(clips * 2, MelEars(45))
     expected = [log_mel(decode(each.path)) for each in clips]
-    for actual, wanted in zip(store.read(clips[::-1]), expected[::-1], strict=True):
+    for actual, wanted in zip(map(store.read, clips[::-1]), expected[::-1], strict=True):
         np.testing.assert_array_equal(actual, wanted)
     frames = np.concatenate(expected).astype(float)
     tiny.assert_close(store.statistics(), (frames.mean(0), np.maximum(frames.std(0), 0.1)), 1e-3)
@@ -46,7 +47,7 @@ def test_making_a_store_uses_no_network_and_prints_nothing(clips, monkeypatch, c
         raise OSError
 
     monkeypatch.setattr(socket, "getaddrinfo", refuse)
-    assert Store(clips, 45).note(clips[0]).frames == 11
+    assert Store(clips, MelEars(45)).note(clips[0]).frames == 11
     assert not asked
     assert not capsys.readouterr().out
 
@@ -57,7 +58,7 @@ def test_features_are_extracted_again_only_when_a_file_or_a_setting_changes(clip
 
     def extracts(seconds):
         decoded.clear()
-        Store(clips, seconds)
+        Store(clips, MelEars(seconds))
         return bool(decoded)
 
     assert [extracts(45), extracts(45), extracts(0.3)] == [True, False, True]
@@ -78,9 +79,9 @@ def test_turns_are_cut_from_a_recording_that_is_decoded_once(tmp_path, monkeypat
     ]
     decoded = []
     monkeypatch.setattr(clips_module, "decode", lambda *a: decoded.append(a) or decode(*a))
-    store = Store(cuts, 45)
+    store = Store(cuts, MelEars(45))
     assert decoded == [(path, 0), (path, 1)]
-    np.testing.assert_array_equal(store.read(cuts)[1], log_mel(decode(path, 1)[8000:24_000]))
+    np.testing.assert_array_equal(store.read(cuts[1]), log_mel(decode(path, 1)[8000:24_000]))
     assert [store.note(cut).frames for cut in cuts] == [101, 101, 101, 0]
     assert "past the file's end" in store.note(cuts[3]).problem
 

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from scfa_jax.conversation import Turn
 from scfa_jax.features.words import UNKNOWN, Vocabulary, split_words
 
 
@@ -24,4 +25,6 @@ def test_words_are_never_empty_and_hold_no_space(text):
 
 
 def test_a_new_word_keeps_its_place_as_unknown():
-    assert Vocabulary([UNKNOWN, "the", "shed"]).encode("The red shed").tolist() == [1, 0, 2]
+    turns = [Turn(text=""), Turn(text="The red shed")]
+    ((ids, turn),) = Vocabulary([UNKNOWN, "the", "shed"]).passages(turns)
+    assert (ids.tolist(), turn.tolist()) == ([1, 0, 2], [1, 1, 1])

@@ -89,7 +89,7 @@ def test_eq_1_to_3_text_is_the_maximum_of_a_bigru_over_each_turns_own_words():
     turn = np.array([[0, 0, 0, 2, 2, 2], [1, 1, 1, 1, PAD, PAD]])
     constants = tiny.constants()["text"]
     out, variables = run(
-        TextEncoder(12, 8, 0.0), Words(ids, turn), 4, constants=constants, train=False
+        TextEncoder(12, 8, 0.0), Words(ids, turn, turn), 4, constants=constants, train=False
     )
     p = variables["params"]["bigru"]
     for i in range(3):

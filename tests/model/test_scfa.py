@@ -113,7 +113,9 @@ def parameters(talks, variants):
     constants = tiny.constants() | {"text": {"vectors": np.zeros((8, 300), np.float32)}}
     batch = tiny.batch(talks, settings)
     state = jax.eval_shape(
-        lambda: initial_state(SCFA(settings, 7, 8), jax.random.key(0), constants, batch)
+        lambda: initial_state(
+            SCFA(settings, 7, 8), jax.random.key(0), {"constants": constants}, batch
+        )
     )
     flat = traverse_util.flatten_dict(state.weights["params"], sep="/")
     return {name: leaf.shape for name, leaf in flat.items()}, batch
