@@ -21,6 +21,7 @@ else:
 PAD = -1  # In every index array: no conversation, no turn, no label.
 BLOCK = 16  # Frames that four 2x2 poolings turn into one. A clip starts on a multiple of this.
 GAP = BLOCK // 2  # Empty frames after a clip: one cell at the last convolution's resolution.
+VIEWS = 3  # Versions of a clip that Whisper hears for training. They lie where frames would.
 
 
 class Turns(NamedTuple):

@@ -12,9 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from scfa_jax.batch import VIEWS
 from scfa_jax.features.clips import Clip, FrameFormat, Heard, hear
 from scfa_jax.features.log_mel import RECIPE
-from scfa_jax.features.whisper_mel import VIEWS, whisper_views
+from scfa_jax.features.whisper_mel import ALTERATIONS, whisper_views
 from scfa_jax.pretrained.files import ModelFiles, checksum, write_model
 from scfa_jax.pretrained.whisper import Whisper, convert_whisper, read_whisper
 
@@ -36,17 +37,17 @@ class WhisperEars:
         self._max_seconds, self._model = max_seconds, Whisper(self._sizes, dtype)
         self.checksum = checksum(self._tensors)
         shape = (self._sizes.layers + 1, 2 * self._sizes.width)
-        self.format = FrameFormat(shape, block=len(VIEWS), gap=0, multiple=8 * len(VIEWS))
+        self.format = FrameFormat(shape, block=VIEWS, gap=0, multiple=8 * VIEWS)
 
     def save(self, folder: Path) -> None:
         write_model(folder, self._config, self._tensors)
 
     def recipe(self, *, training: bool) -> Any:
-        views = VIEWS if training else VIEWS[:1]
+        views = ALTERATIONS if training else ALTERATIONS[:1]
         return RECIPE, self._max_seconds, self.checksum, self._model.dtype, views
 
     def hear(self, clips: Sequence[Clip], *, training: bool) -> Iterator[Heard]:
-        views = len(VIEWS) if training else 1
+        views = VIEWS if training else 1
         mels = functools.partial(whisper_views, mels=self._sizes.mels, views=views)
         stream, variables = hear(clips, self._max_seconds, mels), jax.device_put(self._variables)
         while group := list(itertools.islice(stream, CLIPS_AT_A_TIME)):

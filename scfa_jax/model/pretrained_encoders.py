@@ -5,8 +5,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 
-from scfa_jax.batch import Speech, Words
-from scfa_jax.features.whisper_mel import VIEWS
+from scfa_jax.batch import VIEWS, Speech, Words
 from scfa_jax.model.utterances import Utterances, mean_by_turn, turns_present
 from scfa_jax.pretrained.bert import Bert, BertSizes
 
@@ -53,11 +52,11 @@ class WhisperEncoder(nn.Module):
 
     @nn.compact
     def __call__(self, speech: Speech, turns: int, *, train: bool) -> Utterances:
-        turn = speech.turn[:, :: len(VIEWS)]
-        views = speech.frames.reshape(*turn.shape, len(VIEWS), *speech.frames.shape[2:])
+        turn = speech.turn[:, ::VIEWS]
+        views = speech.frames.reshape(*turn.shape, VIEWS, *speech.frames.shape[2:])
         x = views[:, :, 0]
         if train:
-            chosen = jax.random.randint(self.make_rng("dropout"), (turns,), 0, len(VIEWS))[turn]
+            chosen = jax.random.randint(self.make_rng("dropout"), (turns,), 0, VIEWS)[turn]
             x = jnp.take_along_axis(views, chosen[..., None, None, None], 2)[:, :, 0]
         x = (x - self.get_variable("constants", "mean")) / self.get_variable("constants", "scale")
         shares = nn.softmax(MIX_GAIN * self.param("layers", nn.initializers.zeros, x.shape[2:3]))
