@@ -8,8 +8,8 @@ from scfa_jax.features.decoding import SAMPLE_RATE
 from scfa_jax.features.log_mel import mel_power
 
 FFT_SIZE = 400  # Samples.
-# Each view's speed and sample rate. The encoder is frozen, so variety has to be there before it runs: other
-# voices, and a telephone line.
+# Each view's speed and sample rate. The encoder is frozen, so variety has to be there before
+# it runs: other voices, and a telephone line.
 ALTERATIONS = ((1.0, SAMPLE_RATE), (0.92, 8000), (1.08, SAMPLE_RATE))
 
 

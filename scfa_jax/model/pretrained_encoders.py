@@ -1,5 +1,7 @@
 """The `pretrained` variant's utterance encoders, in place of eq. 1-4."""
 
+from typing import Any
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -27,8 +29,9 @@ class BertEncoder(nn.Module):
         opens = words.passage != jnp.roll(words.passage, 1, 1)
         position = place - jax.lax.cummax(jnp.where(opens, place, 0), 1)
         # Frozen layers lie among the constants, so they get no gradient and no optimiser state.
-        params = self.get_variable("constants", "bert") | self.get_variable("params", "bert")
-        states, embedded = Bert(self.sizes, BERT_DROPOUT * train, self.dtype, parent=None).apply(
+        params: Any = self.get_variable("constants", "bert") | self.get_variable("params", "bert")
+        bert: Any = Bert(self.sizes, BERT_DROPOUT * train, self.dtype, parent=None)
+        states, embedded = bert.apply(
             {"params": params},
             words.ids,
             position,

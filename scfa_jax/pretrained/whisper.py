@@ -52,7 +52,7 @@ class Whisper(nn.Module):
             conv = nn.Conv(sizes.width, (3,), stride, padding=1, name=f"conv{stride}")
             x = gelu(conv(jnp.where(real[..., None], x, 0)))
         x += self.get_variable("params", "positions")[: x.shape[1]]
-        layer = TransformerLayer(
+        layer: Any = TransformerLayer(
             sizes.heads, sizes.hidden, EPSILON, norm_first=True, dtype=self.dtype, parent=None
         )
         x, inputs = jax.lax.scan(

@@ -28,7 +28,7 @@ def make_optimizer(model: SCFA) -> optax.GradientTransformation:
         return settings.learning_rate * jnp.minimum((step + 1) / (settings.warmup_steps + 1), 1)
 
     def matrices(params: Any) -> Any:
-        return traverse_util.path_aware_map(lambda path, _: "kernel" in path[-1], params)
+        return traverse_util.path_aware_map(lambda path, _: "kernel" in str(path[-1]), params)
 
     def slow_down(updates: Any, _: Any) -> Any:
         return traverse_util.path_aware_map(lambda path, x: rate_share(model, path) * x, updates)
@@ -40,7 +40,7 @@ def make_optimizer(model: SCFA) -> optax.GradientTransformation:
     )
 
 
-def rate_share(model: SCFA, path: tuple[str, ...]) -> float:
+def rate_share(model: SCFA, path: tuple[Any, ...]) -> float:
     """A parameter's rate over `train.learning_rate`: lower for pretrained layers, by depth."""
     if model.bert is None or path[:2] != ("text", "bert"):
         return 1.0
