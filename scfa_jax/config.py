@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import logging
 import runpy
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -12,6 +13,8 @@ from ml_collections import ConfigDict
 
 from scfa_jax.errors import UserError
 from scfa_jax.settings import Settings
+
+log = logging.getLogger(__name__)
 
 VARIANTS: dict[str, dict[str, Any]] = {
     "text_only": {"text.enabled": True, "audio.enabled": False},
@@ -70,7 +73,10 @@ def load_settings(argument: str, overrides: Mapping[str, str]) -> Settings:
         section, _, field = key.rpartition(".")
         value = _parse_tuple(text) if isinstance(known[key], tuple) else text
         (values.setdefault(section, {}) if section else values)[field] = value
-    return check_settings(values)
+    settings = check_settings(values)
+    for key in overrides.keys() & _unused_keys(settings):
+        log.warning("%s has no effect under --config=%s", key, argument)
+    return settings
 
 
 def check_settings(values: Mapping[str, Any]) -> Settings:
@@ -97,6 +103,20 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         is_section = isinstance(value, Mapping)
         flat |= flatten(value, f"{prefix}{key}.") if is_section else {prefix + key: value}
     return flat
+
+
+def _unused_keys(settings: Settings) -> set[str]:
+    """Those that choose data or weights, where an unnoticed mistake costs a whole run."""
+    pretrained, corpus = settings.model.pretrained, settings.data.corpus
+    used = {
+        "text.encoder": pretrained,
+        "audio.encoder": pretrained,
+        "text.vectors": not pretrained,
+        "data.root": corpus != "demo",
+        "data.classes": corpus == "iemocap",
+        "data.relabel": corpus == "iemocap",
+    }
+    return {key for key, has_effect in used.items() if not has_effect}
 
 
 def _variant_names(variants: str) -> list[str]:

@@ -17,6 +17,7 @@ class Turn:
     channel: int | None = None  # From 0. None mixes all channels down.
     emotion: str | None = None  # Lower case. None: the turn is context, and is not scored.
     origin: str = dataclasses.field(default="", compare=False)  # "file:line", for messages.
+    row: int = dataclasses.field(default=0, compare=False)  # In a file that interleaves calls.
 
 
 @dataclasses.dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """The devices: how a batch is spread over them, and what is fast on them."""
 
+import contextlib
 import ctypes
 import os
 import platform
@@ -25,6 +26,12 @@ def shardings(devices: Sequence[jax.Device]) -> tuple[NamedSharding, Batch]:
 def compute_dtype(precision: str) -> Any:
     low = _bfloat16_pays() if precision == "auto" else precision == "bfloat16"
     return jnp.bfloat16 if low else jnp.float32
+
+
+def products_in(dtype: Any) -> contextlib.AbstractContextManager[None]:
+    """Accelerators round the inputs of a float32 product unless they are told not to."""
+    exact = dtype == jnp.float32
+    return jax.default_matmul_precision("highest") if exact else contextlib.nullcontext()
 
 
 def _bfloat16_pays() -> bool:

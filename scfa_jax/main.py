@@ -99,6 +99,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (UserError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1
+    except RuntimeError as error:
+        if "RESOURCE_EXHAUSTED" not in str(error):
+            raise
+        advice = "Lower --config.train.batch_turns or --config.data.window_turns."
+        print(f"Error: the device ran out of memory. {advice}", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         print("Stopped. Training resumes with the same command.", file=sys.stderr)
         return 130

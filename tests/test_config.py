@@ -56,6 +56,12 @@ def test_a_mistake_is_named(argument, overrides, message):
         load_settings(argument, overrides)
 
 
+def test_an_encoder_without_the_pretrained_variant_is_pointed_out(caplog):
+    for argument in ("meld:pretrained", "meld"):
+        load_settings(argument, {"text.encoder": "mine"})
+    assert caplog.messages == ["text.encoder has no effect under --config=meld"]
+
+
 def test_a_users_own_config_file_is_read_and_its_mistakes_are_named(tmp_path):
     text = (
         "from scfa_jax.config import default_config\n"

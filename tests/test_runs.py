@@ -15,11 +15,14 @@ from tests.command import read_json, read_lines, scfa
 
 def write_manifest(path):
     rng = np.random.default_rng(0)
+    # Conversations are interleaved.
     rows = ["conversation,speaker,text,emotion"]
     for turn in range(400):
         label = rng.integers(3)
         text = " ".join([*rng.choice(tiny.WORDS[1:5], 2), tiny.WORDS[5 + label]])
-        rows.append(f"{turn // 4},{rng.integers(2)},{text},{tiny.EMOTIONS[label] * (turn % 9 > 0)}")
+        rows.append(
+            f"{turn % 100},{rng.integers(2)},{text},{tiny.EMOTIONS[label] * (turn % 9 > 0)}"
+        )
     path.write_text("\n".join(rows) + "\n")
     return path
 
@@ -62,8 +65,15 @@ def test_a_run_holds_its_settings_history_and_the_best_epochs_scores(finished):
     assert events.read_bytes().count(b"validation_weighted_f1") == 4
 
 
-def test_predictions_cover_unlabelled_turns_and_scores_do_not(finished):
+def test_predictions_cover_all_turns_in_input_order_and_scores_the_labelled(manifest, finished):
     predictions = read_lines(finished / "test/predictions.jsonl")
+    assert [each["text"] for each in predictions] == [
+        text
+        for conversation, _, text, _ in (
+            row.split(",") for row in manifest.read_text().split("\n")[:-1]
+        )
+        if conversation in {each["conversation"] for each in predictions}
+    ]
     labelled = sum("label" in each for each in predictions)
     assert read_json(finished / "test/metrics.json")["utterances"] == labelled < len(predictions)
     for each in predictions:
@@ -107,6 +117,18 @@ def test_other_settings_or_data_are_refused_with_what_differs(manifest, finished
     assert "other text" in scfa("eval", "--workdir", run, "--split=test", "--data", path).err
     for name in ("config.json", "history.jsonl", "test/metrics.json"):
         assert (run / name).read_text() == (finished / name).read_text()
+
+
+def test_more_epochs_leave_the_users_own_files_in_the_run(manifest, run):
+    (run / "test/plot.png").write_text("mine")
+    assert train(manifest, run, "--config.train.epochs=5").status == 0
+    assert (run / "test/plot.png").read_text() == "mine"
+
+
+def test_a_missing_modality_is_refused(manifest, run, tmp_path):
+    assert "or train the text_only" in train(manifest, tmp_path / "new", "--config=manifest").err
+    (path := tmp_path / "mute.csv").write_text("text,emotion\n,calm\n")
+    assert "has text" in scfa("eval", "--workdir", run, "--input", path).err
 
 
 def test_a_second_run_on_the_folder_is_refused(manifest, run):

@@ -27,7 +27,7 @@ def read_corpus(
         case "manifest":
             if path is None:
                 raise UserError("No manifest is named. Add --config.data.root=FILE.csv.")
-            return read_manifest(path, with_audio=with_audio, split_seed=split_seed)
+            return read_manifest(path, split_seed=split_seed)
     raise UserError(f"There is no corpus {name!r}. Choose demo, iemocap, meld or manifest.")
 
 

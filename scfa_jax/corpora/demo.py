@@ -45,7 +45,7 @@ _VOICES = {  # Pitch in Hz, peak level, and syllables a second.
 def read_demo() -> Corpus:
     # Keyed by this file, so that a change to the recipe never meets an old copy.
     folder = build_once(cache_folder("demo") / digest(Path(__file__).read_bytes()), _write)
-    return read_manifest(folder / "demo.csv", with_audio=True, split_seed=0)
+    return read_manifest(folder / "demo.csv", split_seed=0)
 
 
 def _write(folder: Path) -> None:

@@ -40,15 +40,11 @@ def read_conversations(path: Path) -> tuple[Conversation, ...]:
     return _conversations(path, _read(path))
 
 
-def read_manifest(path: Path, *, with_audio: bool, split_seed: int) -> Corpus:
+def read_manifest(path: Path, *, split_seed: int) -> Corpus:
     table = _read(path)
     conversations = _conversations(path, table)
     if not any(map(is_labelled, conversations)):
         raise UserError(f"{path} has no labels to train on. Fill in an `emotion` column.")
-    if with_audio and not any(row.cells.get("audio") for row in table.rows):
-        raise UserError(
-            f"{path} names no audio. Fill in an `audio` column, or use the text_only variant."
-        )
     if "split" in table.columns:
         splits = complete_splits(_given_splits(path, table.rows, conversations), path, split_seed)
     else:
@@ -77,8 +73,8 @@ def _conversations(path: Path, table: Table) -> tuple[Conversation, ...]:
     marks = decimal_marks(row.cells.get(end, "") for row in table.rows for end in ("start", "end"))
     folder = path.absolute().parent
     turns = collections.defaultdict(list)
-    for row in table.rows:
-        turns[_conversation_id(path, row)].append(_turn(row, folder, marks))
+    for number, row in enumerate(table.rows):
+        turns[_conversation_id(path, row)].append(_turn(row, number, folder, marks))
     for spoken in turns.values():
         _warn_of_similar_speakers(spoken)
     return tuple(Conversation(id_, tuple(spoken)) for id_, spoken in turns.items())
@@ -107,7 +103,7 @@ def _conversation_id(path: Path, row: Row) -> str:
     return _words(row, "conversation") or path.stem
 
 
-def _turn(row: Row, folder: Path, marks: set[str]) -> Turn:
+def _turn(row: Row, number: int, folder: Path, marks: set[str]) -> Turn:
     start, end = _time(row, "start", marks), _time(row, "end", marks)
     if start is not None and end is not None and end < start:
         raise UserError(
@@ -125,6 +121,7 @@ def _turn(row: Row, folder: Path, marks: set[str]) -> Turn:
         channel=_channel(row),
         emotion=" ".join(_words(row, "emotion").lower().split()) or None,
         origin=row.origin,
+        row=number,
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from scfa_jax.conversation import Conversation
 from scfa_jax.corpora.manifest import read_conversations
 from scfa_jax.errors import UserError
-from scfa_jax.experiments.prepare import load_corpus, make_datasets
+from scfa_jax.experiments.prepare import check_modalities, load_corpus, make_datasets
 from scfa_jax.features.frontend import make_frontend
 from scfa_jax.inference.scoring import Scorer
 from scfa_jax.metrics import score
@@ -39,6 +39,7 @@ def _evaluate(
     settings, inputs = run.read_settings(), run.read_inputs()
     if not any(turn.emotion for conversation in conversations for turn in conversation.turns):
         raise UserError(f"{name} has no labelled turn to score. Fill in its emotion column.")
+    check_modalities(name, conversations, settings)
     weights = restore_best(run.checkpoints)
     frontend = make_frontend(settings, inputs.vocabulary, inputs.tokenizer, str(run.whisper))
     dataset = make_datasets({name: conversations}, settings, inputs.emotions, frontend)[name]

@@ -39,7 +39,8 @@ class Prepared(NamedTuple):
 
 def prepare(settings: Settings) -> Prepared:
     corpus = load_corpus(settings, settings.data.root)
-    _check_trainable(corpus, settings)
+    for name, split in corpus.splits.items():
+        check_modalities(name, split, settings, need_all=name == "train")
     text = choose_text_start(_turns(corpus.splits["train"]), settings)
     frontend = make_frontend(settings, text.vocabulary, text.tokenizer, settings.audio.encoder)
     datasets = make_datasets(corpus.splits, settings, corpus.emotions, frontend, training="train")
@@ -92,17 +93,19 @@ def _turns(conversations: Sequence[Conversation]) -> list[Turn]:
     return [turn for conversation in conversations for turn in conversation.turns]
 
 
-def _check_trainable(corpus: Corpus, settings: Settings) -> None:
-    place = settings.data.root or settings.data.corpus
-    for split in ("train", "validation"):
-        if not any(turn.emotion for turn in _turns(corpus.splits.get(split, ()))):
-            raise UserError(f"{place} has no labelled turn in its {split} split. Add some.")
-    turns = _turns(corpus.splits["train"])
-    if settings.audio.enabled and not any(turn.audio for turn in turns):
-        raise UserError(
-            f"No training turn of {place} has audio. Add it, or use the text_only variant."
-        )
-    if settings.text.enabled and not any(turn.text.strip() for turn in turns):
-        raise UserError(
-            f"No training turn of {place} has text. Add it, or use the audio_only variant."
-        )
+def check_modalities(
+    name: str, conversations: Sequence[Conversation], settings: Settings, *, need_all: bool = False
+) -> None:
+    """Without this, a missing column would give scores at chance and no sign of the cause."""
+    turns, found = _turns(conversations), {}
+    if settings.text.enabled:
+        found["text"] = any(turn.text.strip() for turn in turns)
+    if settings.audio.enabled:
+        found["audio"] = any(turn.audio for turn in turns)
+    for modality, other in (("text", "audio"), ("audio", "text")):
+        if found.get(modality, True):
+            continue
+        fault = f"No turn of {name} has {modality} (it starts at {turns[0].origin})"
+        if need_all or not found.get(other):
+            raise UserError(f"{fault}. Fill in that column, or train the {other}_only variant.")
+        log.warning("%s; it is judged by its %s alone", fault, other)

@@ -1,7 +1,7 @@
 """`scfa train`: prepare, train or resume, then score the best epoch."""
 
+import itertools
 import logging
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from scfa_jax.training.loop import best_epoch, fit
 log = logging.getLogger(__name__)
 
 SCORED_SPLITS = ("validation", "test")
+METRICS, PREDICTIONS = "metrics.json", "predictions.jsonl"
 
 
 def train(settings: Settings, workdir: Path) -> dict[str, dict[str, Any]]:
@@ -42,8 +43,8 @@ def train(settings: Settings, workdir: Path) -> dict[str, dict[str, Any]]:
 
         def validate(weights: dict[str, Any]) -> dict[str, Any]:
             # Once the model has moved on, the scores of an earlier best epoch are not the run's.
-            for split in SCORED_SPLITS:
-                shutil.rmtree(run.folder / split, ignore_errors=True)
+            for split, name in itertools.product(SCORED_SPLITS, (METRICS, PREDICTIONS)):
+                (run.folder / split / name).unlink(missing_ok=True)
             predicted = scorer.log_probabilities(weights, validation)
             return score(validation.labels, predicted, inputs.emotions)
 
@@ -56,10 +57,9 @@ def train(settings: Settings, workdir: Path) -> dict[str, dict[str, Any]]:
             dataset = datasets[split]
             predicted = scorer.log_probabilities(weights, dataset)
             records = prediction_records(dataset.conversations, predicted, inputs.emotions)
-            run.write_lines(f"{split}/predictions.jsonl", records)
-            if dataset.labels.max() >= 0:
-                results[split] = score(dataset.labels, predicted, inputs.emotions)
-                run.write_json(f"{split}/metrics.json", results[split])
+            run.write_lines(f"{split}/{PREDICTIONS}", records)
+            results[split] = score(dataset.labels, predicted, inputs.emotions)
+            run.write_json(f"{split}/{METRICS}", results[split])
     return results
 
 

@@ -14,6 +14,7 @@ from scfa_jax.conversation import Turn
 from scfa_jax.features.decoding import SAMPLE_RATE, UnreadableAudio, decode
 
 CLIPS_PER_PROCESS = 500  # Fewer take less time than a process takes to import librosa.
+CLIPS_PER_ROUND = 128  # For each process.
 END_TOLERANCE = 0.5  # Seconds. Transcripts' last times often overshoot a little.
 
 
@@ -54,8 +55,13 @@ def hear(clips: Sequence[Clip], max_seconds: float, extract: Extract) -> Iterato
     """In order. Neighbours from one recording and channel share one decoding."""
     groups = [list(group) for _, group in itertools.groupby(clips, lambda clip: clip[:2])]
     jobs = min(joblib.cpu_count(), len(groups), 1 + len(clips) // CLIPS_PER_PROCESS)
-    work = (joblib.delayed(_hear_recording)(group, max_seconds, extract) for group in groups)
-    return itertools.chain.from_iterable(joblib.Parallel(jobs, return_as="generator")(work))
+    # In rounds, or the workers would run ahead of a slow reader and fill the memory.
+    size = jobs * max(CLIPS_PER_ROUND * len(groups) // len(clips), 1)
+    with joblib.Parallel(jobs) as parallel:
+        for start in range(0, len(groups), size):
+            part = groups[start : start + size]
+            work = (joblib.delayed(_hear_recording)(group, max_seconds, extract) for group in part)
+            yield from itertools.chain.from_iterable(parallel(work))
 
 
 def _hear_recording(clips: Sequence[Clip], max_seconds: float, extract: Extract) -> list[Heard]:

@@ -1,5 +1,6 @@
 """Audio and video files to mono samples."""
 
+import errno
 import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -17,6 +18,7 @@ _BLOCK = 4 * SAMPLE_RATE  # Samples that pass from FFmpeg to NumPy at a time.
 # Speech keeps its level whether it is in the centre alone or in both front channels.
 _SURROUND_WEIGHTS = {"FC": 1.0, "FL": 0.5, "FR": 0.5, "LFE": 0.0}
 _REAR_WEIGHT = 0.35
+_PASSING_FAULTS = {errno.ESTALE, errno.ETIMEDOUT, errno.EMFILE, errno.ENFILE}
 
 
 class UnreadableAudio(Exception):
@@ -39,6 +41,8 @@ def decode(path: Path, channel: int | None = None) -> NDArray[np.float32]:
     except PermissionError as error:
         raise UnreadableAudio("permission denied") from error
     except (av.FFmpegError, OSError) as error:
+        if error.errno in _PASSING_FAULTS:  # "Corrupt" would be cached, and outlive them.
+            raise OSError(error.errno, error.strerror, str(path)) from error
         raise UnreadableAudio("corrupt") from error
     samples = np.concatenate([np.zeros(0, np.float32), *blocks])
     if not np.isfinite(samples).all():

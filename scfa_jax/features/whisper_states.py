@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from scfa_jax.batch import VIEWS
+from scfa_jax.devices import products_in
 from scfa_jax.features.clips import Clip, FrameFormat, Heard, hear
 from scfa_jax.features.log_mel import RECIPE
 from scfa_jax.features.whisper_mel import ALTERATIONS, whisper_views
@@ -29,18 +30,19 @@ class WhisperEars:
     """A stored "frame" is one view of the whole clip."""
 
     def __init__(self, files: ModelFiles, max_seconds: float, dtype: Any) -> None:
-        self._config, self._tensors = read_whisper(files)
+        # The weights are read again when they are needed, so that training does not hold them.
+        config, tensors = read_whisper(files)
         try:
-            self._sizes, self._variables = convert_whisper(self._config, self._tensors)
+            self._sizes, _ = convert_whisper(config, tensors)
         except KeyError as error:
             raise files.error(f"lacks {error}") from error
-        self._max_seconds, self._model = max_seconds, Whisper(self._sizes, dtype)
-        self.checksum = checksum(self._tensors)
+        self._files, self._max_seconds = files, max_seconds
+        self._model, self.checksum = Whisper(self._sizes, dtype), checksum(tensors)
         shape = (self._sizes.layers + 1, 2 * self._sizes.width)
         self.format = FrameFormat(shape, block=VIEWS, gap=0, multiple=8 * VIEWS)
 
     def save(self, folder: Path) -> None:
-        write_model(folder, self._config, self._tensors)
+        write_model(folder, *read_whisper(self._files))
 
     def recipe(self, *, training: bool) -> Any:
         views = ALTERATIONS if training else ALTERATIONS[:1]
@@ -49,7 +51,8 @@ class WhisperEars:
     def hear(self, clips: Sequence[Clip], *, training: bool) -> Iterator[Heard]:
         views = VIEWS if training else 1
         mels = functools.partial(whisper_views, mels=self._sizes.mels, views=views)
-        stream, variables = hear(clips, self._max_seconds, mels), jax.device_put(self._variables)
+        variables = jax.device_put(convert_whisper(*read_whisper(self._files))[1])
+        stream = hear(clips, self._max_seconds, mels)
         while group := list(itertools.islice(stream, CLIPS_AT_A_TIME)):
             pooled = iter(self._pool(variables, [view for each in group for view in each.frames]))
             for each in group:
@@ -83,7 +86,8 @@ def _moments(
     model: Whisper, variables: Any, log_mel: Array, frames: Array
 ) -> Float[Array, "clips 3 layers+1 width"]:
     """The count of each clip's real states, their sum, and the sum of their squares."""
-    states: Any = model.apply(variables, log_mel, frames)
+    with products_in(model.dtype):
+        states: Any = model.apply(variables, log_mel, frames)
     real = (2 * jnp.arange(states.shape[2]) < frames[:, None])[..., None]
     first, second = (jnp.where(real, x, 0).sum(2) for x in (states, states**2))
     count = jnp.broadcast_to(real.sum(1), first.shape)

@@ -8,9 +8,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from scfa_jax.conversation import Turn
+from scfa_jax.errors import UserError
 from scfa_jax.features.passages import Passage
 
 UNKNOWN = "<unknown>"  # Id 0. No text is split into this word.
+MAX_TURN_WORDS = 2000  # Every step's GRU runs for as long as the longest turn.
 
 # The acute accent is often typed for an apostrophe.
 _PLAIN = str.maketrans("\u2018\u2019\u00b4`\u201c\u201d\u2013\u2014", "''''\"\"--")
@@ -37,7 +39,14 @@ class Vocabulary:
 
     def passages(self, turns: Sequence[Turn]) -> list[Passage]:
         """Each turn is read by itself."""
-        encoded = ([self._ids.get(word, 0) for word in split_words(turn.text)] for turn in turns)
-        return [
-            Passage(np.array(ids), np.full(len(ids), i)) for i, ids in enumerate(encoded) if ids
-        ]
+        passages = []
+        for i, turn in enumerate(turns):
+            ids = [self._ids.get(word, 0) for word in split_words(turn.text)]
+            if len(ids) > MAX_TURN_WORDS:
+                raise UserError(
+                    f"{turn.origin}: this turn has {len(ids):,} words and marks, and the limit is "
+                    f"{MAX_TURN_WORDS:,}. Split it into several turns."
+                )
+            if ids:
+                passages.append(Passage(np.array(ids), np.full(len(ids), i)))
+        return passages

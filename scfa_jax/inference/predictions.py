@@ -14,8 +14,10 @@ def prediction_records(
     log_probabilities: Float[np.ndarray, "turns emotions"],
     emotions: Sequence[str],
 ) -> Iterator[dict[str, Any]]:
+    """In the order of the input."""
     turns = ((c.id, number, turn) for c in conversations for number, turn in enumerate(c.turns))
-    for (conversation, number, turn), row in zip(turns, log_probabilities, strict=True):
+    pairs = sorted(zip(turns, log_probabilities, strict=True), key=lambda pair: pair[0][2].row)
+    for (conversation, number, turn), row in pairs:
         probabilities = dict(zip(emotions, np.exp(row.astype(float)).tolist(), strict=True))
         emotion = emotions[row.argmax()]  # Eq. 18
         known = {

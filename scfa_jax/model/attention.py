@@ -11,6 +11,7 @@ class Attention(nn.Module):
     """One output for each mask, side by side, all from the same Q, K and V (eq. 5)."""
 
     heads: int
+    value_init: nn.initializers.Initializer = nn.linear.default_kernel_init
 
     @nn.compact
     def __call__(
@@ -20,10 +21,10 @@ class Attention(nn.Module):
         masks: Sequence[Bool[Array, "turns turns"]],
     ) -> Float[Array, "turns masks_width"]:
         turns, width = x.shape
-        q, k, v = (
-            nn.Dense(width, name=name)(inputs).reshape(turns, self.heads, -1)
-            for name, inputs in (("query", x), ("key", source), ("value", source))
-        )
+        q = nn.Dense(width, name="query")(x)
+        k = nn.Dense(width, name="key")(source)
+        v = nn.Dense(width, kernel_init=self.value_init, name="value")(source)
+        q, k, v = (part.reshape(turns, self.heads, -1) for part in (q, k, v))
         scores = jnp.einsum("qhd,khd->hqk", q, k) / q.shape[-1] ** 0.5
         mask = jnp.stack(masks)[:, None]
         # Selection, since multiplying by minus infinity would favour negative scores. A turn

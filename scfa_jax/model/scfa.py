@@ -6,9 +6,10 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float
 
-from scfa_jax.batch import Batch
+from scfa_jax.batch import Batch, Turns
+from scfa_jax.devices import products_in
 from scfa_jax.model.attention import Attention
-from scfa_jax.model.conversation import ConversationEncoder, visible_turns
+from scfa_jax.model.conversation import ConversationEncoder, branch_init, visible_turns
 from scfa_jax.model.pretrained_encoders import BertEncoder, WhisperEncoder
 from scfa_jax.model.speech import SpeechEncoder
 from scfa_jax.model.text import TextEncoder
@@ -29,7 +30,8 @@ class CrossModalAttention(nn.Module):
         *,
         train: bool,
     ) -> Float[Array, "turns width"]:
-        change = Attention(self.settings.heads, name="attention")(z, other, [visible])  # 12, 13
+        attention = Attention(self.settings.heads, branch_init(self.settings), name="attention")
+        change = attention(z, other, [visible])  # Eq. 12, 13
         change = nn.Dropout(self.settings.dropout)(change, not train)
         return nn.LayerNorm(name="norm")(z + change)  # Eq. 14, 15
 
@@ -59,11 +61,17 @@ class SCFA(nn.Module):
 
     @nn.compact
     def __call__(self, batch: Batch, *, train: bool = False) -> Float[Array, "turns emotions"]:
+        with products_in(self.dtype):
+            return self.classify(
+                self.encode_utterances(batch, train=train), batch.turns, train=train
+            )
+
+    @nn.nowrap
+    def classify(self, utterances: dict[str, Utterances], turns: Turns, *, train: bool) -> Array:
         model = self.settings.model
-        utterances = self.encode_utterances(batch, train=train)
         intra = {
             name: ConversationEncoder(model, name=f"{name}_conversation")(
-                encoded, batch.turns, train=train
+                encoded, turns, train=train
             )
             for name, encoded in utterances.items()
         }
@@ -71,7 +79,7 @@ class SCFA(nn.Module):
         if model.fusion and len(intra) == 2:
             for target, source in (("text", "audio"), ("audio", "text")):
                 fuse = CrossModalAttention(model, name=f"{source}_to_{target}")
-                visible = visible_turns(batch.turns, utterances[source].present)
+                visible = visible_turns(turns, utterances[source].present)
                 features.append(fuse(intra[target], intra[source], visible, train=train))
         classifier = Classifier(model, self.emotions, name="classifier")
         return classifier(jnp.concatenate(features, -1), train=train)

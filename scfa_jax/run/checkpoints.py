@@ -1,5 +1,6 @@
 """Saving and restoring with Orbax, which no other file imports."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import orbax.checkpoint as ocp
 from scfa_jax.errors import UserError
 
 History = list[dict[str, Any]]
-KEPT_STATES = 2
+KEPT = 2  # States; and as many models, so that each state still has its best.
 
 
 def has_checkpoints(folder: Path) -> bool:
@@ -19,7 +20,9 @@ def has_checkpoints(folder: Path) -> bool:
 
 def restore_best(folder: Path) -> dict[str, Any]:
     """The best epoch's weights. Reads only, so the run may be read-only or still training."""
-    if not (epochs := _epochs(folder / "best")):
+    # A model counts once the state of its epoch is saved too. A shared run has no states.
+    newest = max(_epochs(folder / "latest"), default=math.inf)
+    if not (epochs := [epoch for epoch in _epochs(folder / "best") if epoch <= newest]):
         raise UserError(f"{folder} holds no model yet. Let training finish an epoch.")
     return _restore(folder / "best" / str(epochs[-1]), None)["arrays"]
 
@@ -40,21 +43,19 @@ def restore_latest(folder: Path, like: Any) -> tuple[Any, History] | None:
 class Saver:
     """Writes in the background, while the next epoch trains."""
 
-    def __init__(self, folder: Path) -> None:
-        self._best, self._latest = (
-            ocp.CheckpointManager(
-                folder / name,
-                options=ocp.CheckpointManagerOptions(
-                    max_to_keep=kept, cleanup_tmp_directories=True
-                ),
-            )
-            for name, kept in (("best", 1), ("latest", KEPT_STATES))
-        )
+    def __init__(self, folder: Path, finished_epochs: int) -> None:
+        options = ocp.CheckpointManagerOptions(max_to_keep=KEPT, cleanup_tmp_directories=True)
+        self._best = ocp.CheckpointManager(folder / "best", options=options)
+        self._latest = ocp.CheckpointManager(folder / "latest", options=options)
+        # Left by a kill between the two saves. That epoch will be trained again, and may differ.
+        for epoch in _epochs(folder / "best"):
+            if epoch > finished_epochs:
+                self._best.delete(epoch)
 
     def save(self, state: Any, history: History, best: Any | None) -> None:
+        """In an order that leaves the newest state's best model on disk at every moment."""
         epoch = len(history)
-        # The model is whole on disk before any state calls it the best. A kill between the two
-        # leaves it there, and Orbax skips saving it again when that epoch is repeated.
+        self._latest.wait_until_finished()
         if best is not None:
             self._best.save(epoch, args=_arguments(best, history))
             self._best.wait_until_finished()

@@ -20,7 +20,7 @@ from scfa_jax.settings import Settings
 
 FORMAT_VERSION = 1
 LIBRARIES = ("scfa_jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "librosa", "av")
-OUTPUTS = ("history.jsonl", "checkpoints", "validation", "test", "tensorboard")
+OUTPUTS = ("history.jsonl", "inputs", "checkpoints", "validation", "test", "tensorboard")
 
 
 @dataclasses.dataclass(frozen=True)

@@ -54,7 +54,7 @@ def fit(
     step = compile_step(model, devices)
     run.write_lines("history.jsonl", history)
     with (
-        contextlib.closing(Saver(run.checkpoints)) as saver,
+        contextlib.closing(Saver(run.checkpoints, len(history))) as saver,
         contextlib.closing(Scalars(run.folder / "tensorboard", len(history) + 1)) as scalars,
     ):
         while not is_finished(history, settings):

@@ -114,7 +114,7 @@ def test_a_file_as_people_save_it_equals_the_clean_one(save, form):
 )
 def test_a_doubtful_file_is_refused_with_its_line(save, content, message):
     with pytest.raises(UserError, match=message):
-        read("manifest", save(content), with_audio=False)
+        read("manifest", save(content))
 
 
 def test_a_missing_manifest_is_named(tmp_path):
@@ -124,11 +124,6 @@ def test_a_missing_manifest_is_named(tmp_path):
         read("manifest", tmp_path / "gone.csv")
     with pytest.raises(UserError, match="Is a directory"):
         read("manifest", tmp_path)
-
-
-def test_a_speech_model_needs_an_audio_column(save):
-    with pytest.raises(UserError, match="text_only"):
-        read("manifest", save(numbered(3)))
 
 
 def test_paths_are_absolute_however_the_manifest_is_named(save, tmp_path, monkeypatch):
@@ -174,7 +169,7 @@ def test_speakers_spelled_almost_alike_stay_apart_with_a_warning(save, caplog):
 
 def test_whole_conversations_are_split_by_the_seed_alone(save):
     def split(content, seed):
-        corpus = read("manifest", save(content), with_audio=False, split_seed=seed)
+        corpus = read("manifest", save(content), split_seed=seed)
         return {name: set(ids) for name, ids in ids_of(corpus).items()}
 
     header, *rows = numbered(50).splitlines()
@@ -186,7 +181,7 @@ def test_whole_conversations_are_split_by_the_seed_alone(save):
 
 
 def test_validation_is_held_out_of_train_and_test_may_be_absent(save):
-    corpus = read("manifest", save(numbered(20, "train")), with_audio=False)
+    corpus = read("manifest", save(numbered(20, "train")))
     assert {name: len(ids) for name, ids in ids_of(corpus).items()} == {
         "train": 18,
         "validation": 2,
@@ -195,7 +190,7 @@ def test_validation_is_held_out_of_train_and_test_may_be_absent(save):
 
 def test_conversations_without_labels_are_never_held_out(save):
     content = numbered(3) + "".join(f"\nu{i},hi," for i in range(30))
-    corpus = read("manifest", save(content), with_audio=False)
+    corpus = read("manifest", save(content))
     assert all(turn.emotion for turn in turns_of(corpus, "validation", "test"))
 
 

@@ -1,7 +1,9 @@
 """What may and may not change the whole model's predictions."""
 
 import dataclasses
+import functools
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -138,6 +140,23 @@ def test_a_removed_part_has_no_parameters_and_no_input(talks, variant, gone, mix
     assert {shapes[name] for name in shapes if name.endswith("mix/kernel")} == {(mixed * 300, 300)}
     assert shapes["classifier/hidden/kernel"] == (classified * 300, 300)
     assert (batch.text is None, batch.audio is None) == (gone == "text", gone == "audio")
+
+
+def test_modality_dropout_looks_like_a_conversation_without_sound_or_without_words(built, talks):
+    class Encoders(SCFA):
+        @nn.compact
+        def __call__(self, batch):
+            return self.encode_utterances(batch, train=True)
+
+    model = Encoders(tiny.settings(model__modality_dropout=0.5), 3, 8)
+
+    apply = jax.jit(functools.partial(model.apply, mutable=True))
+    encoded, _ = apply(built[1], tiny.batch(talks), rngs={"dropout": jax.random.key(1)})
+    text, audio = encoded["text"], encoded["audio"]
+    assert (text.present ^ audio.present)[:15].all()
+    assert all(len(set(part.tolist())) == 1 for part in np.split(text.present[:15], [5, 8]))
+    for each in (text, audio):
+        assert not each.encoding[~each.present].any()
 
 
 def test_augmentation_gives_each_turn_one_filter_and_is_the_identity_at_zero():
