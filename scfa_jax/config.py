@@ -30,7 +30,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
         "train.learning_rate": 5e-4,
         "train.warmup_steps": 100,
         "train.weight_decay": 0.01,
-        "train.patience": 3,
+        "train.label_smoothing": 0.1,
     },
 }
 

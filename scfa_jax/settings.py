@@ -46,7 +46,7 @@ class AudioSettings(Section):
     colour: NonNegativeFloat = 1.0  # Deviation of the level and the equaliser, in log power.
     # With model.pretrained, these apply instead.
     encoder: str = "openai/whisper-large-v3-turbo"  # A hub name or a folder.
-    dropout: Share = 0.3
+    dropout: Share = 0.6
 
 
 class ModelSettings(Section):

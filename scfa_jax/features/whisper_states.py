@@ -1,4 +1,4 @@
-"""A clip as the frozen Whisper encoder hears it: each layer's mean and deviation over time."""
+"""A clip as the frozen Whisper encoder hears it: each layer's mean over time."""
 
 import collections
 import functools
@@ -38,7 +38,7 @@ class WhisperEars:
             raise files.error(f"lacks {error}") from error
         self._files, self._max_seconds = files, max_seconds
         self._model, self.checksum = Whisper(self._sizes, dtype), checksum(tensors)
-        shape = (self._sizes.layers + 1, 2 * self._sizes.width)
+        shape = (self._sizes.layers + 1, self._sizes.width)
         self.format = FrameFormat(shape, block=VIEWS, gap=0, multiple=8 * VIEWS)
 
     def save(self, folder: Path) -> None:
@@ -46,7 +46,7 @@ class WhisperEars:
 
     def recipe(self, *, training: bool) -> Any:
         views = ALTERATIONS if training else ALTERATIONS[:1]
-        return RECIPE, self._max_seconds, self.checksum, self._model.dtype, views
+        return RECIPE, self._max_seconds, self.checksum, self._model.dtype, views, self.format.shape
 
     def hear(self, clips: Sequence[Clip], *, training: bool) -> Iterator[Heard]:
         views = VIEWS if training else 1
@@ -65,7 +65,7 @@ class WhisperEars:
             for piece in np.array_split(log_mel, -(-len(log_mel) // limit)):
                 length = min(limit, *(n for n in (*LENGTHS, limit) if n >= len(piece)))
                 by_length[length].append((i, piece))
-        sums = np.zeros((len(inputs), 3, self._sizes.layers + 1, self._sizes.width))
+        sums, counts = np.zeros((len(inputs), *self.format.shape)), np.zeros((len(inputs), 1, 1))
         for length, pieces in by_length.items():
             rows = max(FRAMES_PER_CALL // length, 1)
             for start in range(0, len(pieces), rows):
@@ -74,21 +74,18 @@ class WhisperEars:
                 frames = np.zeros(rows, np.int32)
                 for row, (_, piece) in enumerate(part):
                     log_mel[row, : len(piece)], frames[row] = piece, len(piece)
-                moments = np.asarray(_moments(self._model, variables, log_mel, frames))
-                for row, (i, _) in enumerate(part):
-                    sums[i] += moments[row]
-        mean, square = sums[:, 1] / sums[:, 0], sums[:, 2] / sums[:, 0]
-        return np.concatenate([mean, np.sqrt(np.maximum(square - mean**2, 0))], -1)
+                totals = np.asarray(_sum_states(self._model, variables, log_mel, frames))
+                for row, (i, piece) in enumerate(part):
+                    sums[i] += totals[row]
+                    counts[i] += len(piece[::2])
+        return sums / counts
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _moments(
+def _sum_states(
     model: Whisper, variables: Any, log_mel: Array, frames: Array
-) -> Float[Array, "clips 3 layers+1 width"]:
-    """The count of each clip's real states, their sum, and the sum of their squares."""
+) -> Float[Array, "clips layers+1 width"]:
     with products_in(model.dtype):
         states: Any = model.apply(variables, log_mel, frames)
-    real = (2 * jnp.arange(states.shape[2]) < frames[:, None])[..., None]
-    first, second = (jnp.where(real, x, 0).sum(2) for x in (states, states**2))
-    count = jnp.broadcast_to(real.sum(1), first.shape)
-    return jnp.stack([count, first, second]).transpose(2, 0, 1, 3)
+    real = 2 * jnp.arange(states.shape[2]) < frames[:, None]
+    return jnp.where(real[..., None], states, 0).sum(2).swapaxes(0, 1)

@@ -36,7 +36,7 @@ def test_a_clip_is_pooled_over_all_its_pieces_whatever_its_neighbours(files, tmp
     pieces = np.array_split(whisper_mel(decode(clips[2].path), sizes.mels), 3)
     states = [Whisper(sizes).apply(variables, x[None], np.array([len(x)]))[:, 0] for x in pieces]
     states = np.concatenate(states, 1)
-    assert_close(heard[2].frames[0], np.hstack([states.mean(1), states.std(1)]), 1e-3)
+    assert_close(heard[2].frames[0], states.mean(1), 1e-3)
 
 
 def test_training_also_hears_a_slower_telephone_and_a_faster_voice():
