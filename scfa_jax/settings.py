@@ -72,6 +72,7 @@ class TrainSettings(Section):
     weight_decay: NonNegativeFloat = 1e-3
     clip_norm: PositiveFloat = 1.0
     averaging: Share = 0.99  # Decay of the moving average of weights that is scored and kept.
+    averaging_span: Annotated[float, Field(gt=0, le=1)] = 0.1  # At most this share of the steps.
     class_balance: Annotated[float, Field(ge=0, le=1)] = 0.0  # Class weight: frequency ** -this.
     label_smoothing: Share = 0.0
     precision: Literal["auto", "bfloat16", "float32"] = "auto"

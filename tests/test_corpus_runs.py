@@ -55,6 +55,8 @@ def test_iemocap_needs_no_flag_in_its_default_place_and_says_how_to_get_it(tmp_p
         "frustrated",
     ]
     assert sum(map(sum, metrics["confusion"])) == scored >= 8
+    monkeypatch.chdir(tmp_path / "runs")
+    assert scfa("eval", "--workdir=iemocap", "--split=test").result == metrics
 
 
 def test_a_small_model_learns_the_demo_from_words_voices_and_speakers(tmp_path):

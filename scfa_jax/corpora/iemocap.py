@@ -14,6 +14,7 @@ from scfa_jax.errors import UserError
 _log = logging.getLogger(__name__)
 
 _FOLDER = "IEMOCAP_full_release"
+DEFAULT_PLACE = Path("data", _FOLDER)
 _FOUR_WAY = {"hap": "happy", "sad": "sad", "neu": "neutral", "ang": "angry"}
 _TASKS = {
     6: _FOUR_WAY | {"exc": "excited", "fru": "frustrated"},
@@ -64,7 +65,7 @@ def read_iemocap(
 ) -> Corpus:
     if classes not in _TASKS:
         raise UserError(f"IEMOCAP has no {classes}-way task. Set --config.data.classes to 6 or 4.")
-    root = root or Path.cwd() / "data" / _FOLDER
+    root = root or DEFAULT_PLACE.absolute()
     given = collections.defaultdict(list)
     for session, dialogue in _dialogues(root):
         if turns := tuple(_turns(session, dialogue, _TASKS[classes], relabel, with_audio)):
@@ -91,7 +92,7 @@ def _dialogues(root: Path) -> list[tuple[Path, str]]:
     raise UserError(
         f"IEMOCAP is not in {root}: there are no label files in Session*/dialog/EmoEvaluation. "
         "Its licence forbids redistribution, so request it at https://sail.usc.edu/iemocap/. "
-        f"Unpack it as data/{_FOLDER} in the working directory, or name its folder with "
+        f"Unpack it as {DEFAULT_PLACE} in the working directory, or name its folder with "
         "--config.data.root (or --data, with `scfa eval`)."
     )
 

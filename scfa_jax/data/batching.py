@@ -38,12 +38,11 @@ def make_batch(dataset: Dataset, step: Step, capacity: Capacity, devices: int = 
     )
     table = np.full((len(columns), capacity.turns), PAD, np.int32)
     table[:, : len(index)] = columns
+    ears = dataset.ears
     return Batch(
         turns=Turns(*table),
         text=_words(dataset, step, capacity, devices) if dataset.reader else None,
-        audio=_speech(dataset, step, dataset.ears.format, capacity, devices)
-        if dataset.ears
-        else None,
+        audio=_speech(dataset, step, ears.format, capacity, devices) if ears else None,
     )
 
 
@@ -53,9 +52,8 @@ def _words(dataset: Dataset, step: Step, capacity: Capacity, devices: int) -> Wo
     places = enumerate(pack(passage_lengths(dataset, step), capacity.word_rows))
     first_turn = 0
     for window in step:
-        for (ids, turn), (number, (row, start)) in zip(
-            dataset.passages[window], places, strict=False
-        ):
+        for ids, turn in dataset.passages[window]:
+            number, (row, start) = next(places)
             cells = row, slice(start, start + len(ids))
             words.ids[cells], words.passage[cells] = ids, number
             words.turn[cells] = np.where(turn == PAD, PAD, first_turn + turn)

@@ -5,6 +5,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
+from scfa_jax.corpora.iemocap import DEFAULT_PLACE
 from scfa_jax.devices import compute_dtype
 from scfa_jax.experiments.prepare import prepare
 from scfa_jax.features.whisper_states import WhisperEars
@@ -65,7 +66,8 @@ def train(settings: Settings, workdir: Path) -> dict[str, dict[str, Any]]:
 
 def _with_absolute_root(settings: Settings) -> Settings:
     """So that `eval --split` finds the corpus from any working directory."""
-    if not settings.data.root:
+    place = settings.data.root or (DEFAULT_PLACE if settings.data.corpus == "iemocap" else None)
+    if place is None:
         return settings
-    root = str(Path(settings.data.root).expanduser().absolute())
+    root = str(Path(place).expanduser().absolute())
     return settings.model_copy(update={"data": settings.data.model_copy(update={"root": root})})

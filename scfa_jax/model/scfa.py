@@ -62,19 +62,15 @@ class SCFA(nn.Module):
     @nn.compact
     def __call__(self, batch: Batch, *, train: bool = False) -> Float[Array, "turns emotions"]:
         with products_in(self.dtype):
-            return self.classify(
-                self.encode_utterances(batch, train=train), batch.turns, train=train
-            )
+            utterances = self.encode_utterances(batch, train=train)
+            return self.classify(utterances, batch.turns, train=train)
 
     @nn.nowrap
     def classify(self, utterances: dict[str, Utterances], turns: Turns, *, train: bool) -> Array:
-        model = self.settings.model
-        intra = {
-            name: ConversationEncoder(model, name=f"{name}_conversation")(
-                encoded, turns, train=train
-            )
-            for name, encoded in utterances.items()
-        }
+        model, intra = self.settings.model, {}
+        for name, encoded in utterances.items():
+            encoder = ConversationEncoder(model, name=f"{name}_conversation")
+            intra[name] = encoder(encoded, turns, train=train)
         features = list(intra.values())
         if model.fusion and len(intra) == 2:
             for target, source in (("text", "audio"), ("audio", "text")):

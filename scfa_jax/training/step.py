@@ -66,6 +66,6 @@ def train_step(
     updates, optimizer = make_optimizer(model).update(gradients, state.optimizer, params)
     weights = {"params": optax.apply_updates(params, updates), **statistics}
     # A young average forgets faster, or it would keep the random start for long.
-    decay = jnp.minimum(settings.averaging, state.step / (state.step + 10))
+    decay = jnp.minimum(settings.averaging, state.step / (state.step + 1 / settings.averaging_span))
     average: Any = optax.incremental_update(weights, state.average, 1 - decay)
     return TrainState(state.step + 1, weights, average, optimizer), loss
