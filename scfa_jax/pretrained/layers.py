@@ -66,13 +66,13 @@ class TransformerLayer(nn.Module):
 
         dropout = ByteDropout(self.dropout)
         for block, name in ((attend, "attention_norm"), (feed_forward, "output_norm")):
-            norm = nn.LayerNorm(self.epsilon, name=name)
+            norm = nn.LayerNorm(self.epsilon, use_fast_variance=False, name=name)
             x = x + dropout(block(norm(x))) if self.norm_first else norm(x + dropout(block(x)))
         return x
 
 
 def gelu(x: Array) -> Array:
-    return x * (1 + jax.lax.erf(x / 2**0.5)) / 2
+    return nn.gelu(x, approximate=False)
 
 
 def module_weights(tensors: Mapping[str, np.ndarray], name: str) -> dict[str, Any]:
