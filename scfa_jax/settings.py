@@ -32,9 +32,9 @@ class TextSettings(Section):
     # With model.pretrained, these apply instead.
     encoder: str = "FacebookAI/roberta-large"  # A hub name or a folder.
     window_tokens: Annotated[int, Field(ge=16)] = 256  # Read in one pass.
-    frozen: Share = 0.5  # Of the encoder's layers, from the bottom.
-    learning_rate: PositiveFloat = 3e-5  # Of the encoder's top layer.
-    rate_decay: Annotated[float, Field(gt=0, le=1)] = 1.0  # The bottom layer's share of that rate.
+    frozen: Share = 0.0  # Of the encoder's layers, from the bottom.
+    learning_rate: PositiveFloat = 2e-5  # Of the encoder's top layer.
+    rate_decay: Annotated[float, Field(gt=0, le=1)] = 0.5  # The bottom layer's share of that rate.
 
 
 class AudioSettings(Section):
