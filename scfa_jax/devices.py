@@ -50,7 +50,8 @@ def tune_process() -> None:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder("compiled")))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
     if platform.libc_ver()[0] == "glibc":
-        # By default each step's large buffers go back to the kernel and are faulted in again.
-        trim_threshold, mmap_max, arena_max = -1, -4, -8
-        for option, value in ((trim_threshold, 2**31 - 1), (mmap_max, 0), (arena_max, 1)):
+        # Keeps buffers of up to 32 MB from going back to the kernel after each step. Keeping the
+        # largest too would fragment the heap, to several times the memory that a step needs.
+        trim_threshold, mmap_threshold = -1, -3
+        for option, value in ((trim_threshold, 2**28), (mmap_threshold, 2**25)):
             ctypes.CDLL(None).mallopt(option, value)
