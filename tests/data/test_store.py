@@ -34,7 +34,8 @@ def test_the_store_returns_each_clips_features_across_shards_and_processes(clips
     store = Store(clips * 2, MelEars(45))
     expected = [log_mel(decode(each.path)) for each in clips]
     for actual, wanted in zip(map(store.read, clips[::-1]), expected[::-1], strict=True):
-        np.testing.assert_array_equal(actual, wanted)
+        # A worker's BLAS has fewer threads, which can move a value by one step of float16.
+        np.testing.assert_allclose(actual, wanted, rtol=2**-10, atol=1e-5)
     frames = np.concatenate(expected).astype(float)
     tiny.assert_close(store.statistics(), (frames.mean(0), np.maximum(frames.std(0), 0.1)), 1e-3)
 
