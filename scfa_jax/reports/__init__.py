@@ -1,0 +1,1 @@
+"""Predictions and scores for people to read: files, terminal tables and HTML pages."""
