@@ -1,5 +1,7 @@
 """Matrix products of bfloat16 inputs with a float32 result, fast on every platform."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 from jax import lax
@@ -7,15 +9,17 @@ from jax.experimental.layout import Layout, with_layout_constraint
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float, UInt16
 
+BAND = 32
+
 
 def bits(x: Array) -> UInt16[Array, "..."]:
     """As bfloat16. XLA's CPU code moves that type by way of float32, but integers as they are."""
     return x.astype(jnp.bfloat16).view(jnp.uint16)
 
 
-def bits_product(a: UInt16[Array, "m k"], b: UInt16[Array, "k n"]) -> Float[Array, "m n"]:
+def bits_product(a: Array, b: Array, axes: str = "mk,kn->mn") -> Float[Array, "m n"]:
     a, b = (_row_major(x).view(jnp.bfloat16) for x in (a, b))
-    return _row_major(jnp.dot(a, b, preferred_element_type=jnp.float32))
+    return _row_major(jnp.einsum(axes, a, b, preferred_element_type=jnp.float32))
 
 
 def _row_major(x: Array) -> Array:
@@ -48,7 +52,18 @@ def _forward(x: Array, w: Array) -> tuple[Array, tuple[Array, Array]]:
 
 def _backward(kept: tuple[Array, Array], dy: Array) -> tuple[Array, Array]:
     x, w = kept
-    return bits_product(bits(dy), w.T), bits_product(x.T, bits(dy))
+    return bits_product(bits(dy), w, "mk,nk->mn"), bits_product(_transpose(x), bits(dy))
+
+
+def _transpose(x: Array) -> Array:
+    """A band of rows at a time. In one go, XLA's loop misses the cache at every value."""
+    rows = math.gcd(len(x), BAND)
+
+    def copy(i: Array, result: Array) -> Array:
+        band = lax.dynamic_slice_in_dim(x, i * rows, rows)
+        return lax.dynamic_update_slice_in_dim(result, band.T, i * rows, 1)
+
+    return lax.fori_loop(0, len(x) // rows, copy, lax.empty(x.shape[::-1], x.dtype))
 
 
 _cpu_product.defvjp(_forward, _backward)

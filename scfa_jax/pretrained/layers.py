@@ -57,7 +57,7 @@ class TransformerLayer(nn.Module):
                 Linear(width, self.dtype, name=name)(x).reshape(*x.shape[:2], self.heads, -1)
                 for name in ("query", "key", "value")
             )
-            z = jax.nn.dot_product_attention(q, k, v, mask=visible[:, None])
+            z = attention(q, k, v, visible)
             return Linear(width, self.dtype, name="mix")(z.reshape(x.shape))
 
         def feed_forward(x: Array) -> Array:
@@ -69,6 +69,14 @@ class TransformerLayer(nn.Module):
             norm = nn.LayerNorm(self.epsilon, use_fast_variance=False, name=name)
             x = x + dropout(block(norm(x))) if self.norm_first else norm(x + dropout(block(x)))
         return x
+
+
+def attention(q: Array, k: Array, v: Array, visible: Array) -> Array:
+    """Divides after the product with the values, which saves passes over the scores."""
+    q, k, v = (x.swapaxes(1, 2) for x in (q / q.shape[-1] ** 0.5, k, v))
+    scores = jnp.where(visible[:, None], q @ k.swapaxes(2, 3), jnp.finfo(q.dtype).min)
+    weights = jnp.exp(scores - jax.lax.stop_gradient(scores.max(-1, keepdims=True)))
+    return (weights @ v / weights.sum(-1, keepdims=True)).swapaxes(1, 2)
 
 
 def gelu(x: Array) -> Array:
