@@ -49,9 +49,11 @@ def _timeline(turns: list[Record], emotions: list[str]) -> _Timeline:
         axis = time_axis(min(turn["start"] for turn in turns), max(turn["end"] for turn in turns))
     else:
         axis = count_axis(min(numbered), max(numbered))
+    # Among dozens of speakers, those who said the most are the ones that a reader looks for.
+    by_talk = sorted(_grouped(turns, "speaker").items(), key=lambda item: -len(item[1]))
     speakers = {
         speaker: _grouped(sorted(own, key=lambda turn: emotions.index(turn["emotion"])), "emotion")
-        for speaker, own in _grouped(turns, "speaker").items()
+        for speaker, own in by_talk
     }
     return _Timeline(timed, axis, numbered, speakers)
 

@@ -7,7 +7,7 @@ import jinja2
 from scfa_jax.reports import wording
 
 
-def _shown(value: object) -> object:
+def _shown(value: Any) -> Any:
     # A macro's output is markup already, and would be escaped again as a plain string.
     is_text = isinstance(value, str) and not hasattr(value, "__html__")
     return wording.printable(value) if is_text else value
