@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from scfa_jax.conversation import Corpus
-from scfa_jax.corpora.demo import read_demo
 from scfa_jax.corpora.iemocap import read_iemocap
-from scfa_jax.corpora.manifest import read_manifest
-from scfa_jax.corpora.meld import read_meld
+from scfa_jax.corpora.manifest import read_conversations, read_manifest
 from scfa_jax.errors import UserError
+
+__all__ = ["read_conversations", "read_corpus", "read_manifest"]
 
 
 def read_corpus(
@@ -17,16 +17,20 @@ def read_corpus(
     path = _existing(root) if root else None
     match name:
         case "demo":
+            from scfa_jax.corpora.demo import read_demo  # NumPy is slow to import.
+
             return read_demo()
         case "iemocap":
             return read_iemocap(
                 path, with_audio=with_audio, split_seed=split_seed, classes=classes, relabel=relabel
             )
         case "meld":
+            from scfa_jax.corpora.meld import read_meld  # So are its locks and progress bars.
+
             return read_meld(path, with_audio=with_audio, split_seed=split_seed)
         case "manifest":
             if path is None:
-                raise UserError("No manifest is named. Add --config.data.root=FILE.csv.")
+                raise UserError("No manifest is named. Add --config.data.root=FILE_OR_FOLDER.")
             return read_manifest(path, split_seed=split_seed)
     raise UserError(f"There is no corpus {name!r}. Choose demo, iemocap, meld or manifest.")
 

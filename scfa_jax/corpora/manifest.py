@@ -1,32 +1,22 @@
-"""The user's own corpus: a table with a row for each turn, in spoken order."""
+"""The user's own conversations, from a file or a folder: to label, or to train on."""
 
 import collections
 import logging
 import os
-import re
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from scfa_jax.conversation import Conversation, Corpus, Turn
+from scfa_jax.corpora.folders import read_folder
+from scfa_jax.corpora.formats import read_transcript, warn_of_unread_columns
+from scfa_jax.corpora.recordings import Recordings, with_recording
 from scfa_jax.corpora.splitting import Splits, complete_splits, is_labelled
-from scfa_jax.corpora.table import Row, Table, read_table
-from scfa_jax.corpora.times import decimal_marks, parse_seconds
+from scfa_jax.corpora.turns import conversation_ids, make_turns, warn_of_doubtful_speakers
 from scfa_jax.errors import UserError
 
 _log = logging.getLogger(__name__)
 
-_COLUMNS = {
-    "text": ("utterance", "transcript", "transcription", "sentence"),
-    "speaker": ("speakerid", "speakername"),
-    "conversation": ("conversationid", "convid", "dialogue", "dialogueid", "dialog", "dialogid"),
-    "audio": ("audiopath", "audiofile", "audiofilepath", "wav", "wavpath", "path", "file"),
-    "start": ("starttime", "starts", "startsec", "startseconds", "begin"),
-    "end": ("endtime", "ends", "endsec", "endseconds", "stop"),
-    "channel": (),
-    "emotion": ("label", "emotionlabel"),
-    "split": ("set", "subset", "partition"),
-}
 _SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("validation", "valid", "val", "dev", "development"), "validation"),
@@ -35,133 +25,82 @@ _SPLIT_NAMES = {
 _PLACEHOLDERS = {"na", "n/a", "#n/a", "nan", "null", "-", "?"}
 
 
-def read_conversations(path: Path) -> tuple[Conversation, ...]:
-    """Every conversation in the file, in order of first appearance. Labels are optional."""
-    return _conversations(path, _read(path))
+class _Entry(NamedTuple):
+    conversation: str
+    turn: Turn
+    split: str | None  # As written. None: its file has no such column.
+
+
+def read_conversations(path: Path, audio: Path | None = None) -> tuple[Conversation, ...]:
+    """Every conversation in a file or folder, in order of first appearance. Labels are optional.
+
+    `audio` is a whole recording, which the turns' times cut.
+    """
+    return _conversations(list(_entries(path, audio)))
 
 
 def read_manifest(path: Path, *, split_seed: int) -> Corpus:
-    table = _read(path)
-    conversations = _conversations(path, table)
+    entries = list(_entries(path, None))
+    conversations = _conversations(entries)
     if not any(map(is_labelled, conversations)):
-        raise UserError(f"{path} has no labels to train on. Fill in an `emotion` column.")
-    if "split" in table.columns:
-        splits = complete_splits(_given_splits(path, table.rows, conversations), path, split_seed)
+        raise UserError(
+            f"{path} has no labels to train on. Fill in a table's `emotion` column, or give JSON "
+            "segments an `emotion` key."
+        )
+    if any(entry.split is not None for entry in entries):
+        splits = complete_splits(_given_splits(entries, conversations), path, split_seed)
     else:
+        if any(each.id.partition("/")[0].lower() in _SPLIT_NAMES for each in conversations):
+            _log.warning("%s: names do not set the splits. For that, add a `split` column.", path)
         splits = complete_splits({"train": conversations}, path, split_seed, ("validation", "test"))
     return Corpus(emotions=_emotions(path, splits), splits=splits)
 
 
-def _read(path: Path) -> Table:
-    table = read_table(path, _COLUMNS)
-    if not table.columns & {"text", "audio", "start"}:
+def _entries(path: Path, audio: Path | None) -> Iterator[_Entry]:
+    is_folder = os.path.isdir(path)  # Unlike Path's, this never raises.  # noqa: PTH112
+    if is_folder and audio:
         raise UserError(
-            f"{path} has neither a `text` nor an `audio` column. Rename the one that holds the "
-            f"words or the clips; these were not recognised: {', '.join(table.ignored) or 'none'}."
+            f"{path} is a folder, but --audio names the recording of one transcript. Leave it "
+            "out, and put each recording beside its transcript, under the same name."
         )
-    if table.ignored:
-        _log.warning(
-            "%s: ignoring the column(s) %s. The known ones are %s.",
-            path,
-            ", ".join(map(repr, table.ignored)),
-            ", ".join(_COLUMNS),
-        )
-    return table
+    recordings = Recordings(path if is_folder else path.parent)
+    count = 0
+    for file, table in read_folder(path) if is_folder else [(path, read_transcript(path))]:
+        warn_of_unread_columns(file, table)
+        ids = conversation_ids(file, table.rows)
+        if is_folder:  # Each file may number its conversations from 1.
+            stem = file.stem
+            ids = [id_ if id_ == stem else f"{stem}/{id_}" for id_ in ids]
+        turns = make_turns(file, table.rows, first_row=count)
+        turns = with_recording(turns, audio) if audio else recordings.pair(file, turns)
+        yield from map(_Entry, ids, turns, (row.cells.get("split") for row in table.rows))
+        count += len(turns)
 
 
-def _conversations(path: Path, table: Table) -> tuple[Conversation, ...]:
-    marks = decimal_marks(row.cells.get(end, "") for row in table.rows for end in ("start", "end"))
-    folder = path.absolute().parent
+def _conversations(entries: Sequence[_Entry]) -> tuple[Conversation, ...]:
     turns = collections.defaultdict(list)
-    for number, row in enumerate(table.rows):
-        turns[_conversation_id(path, row)].append(_turn(row, number, folder, marks))
+    for entry in entries:
+        turns[entry.conversation].append(entry.turn)
     for spoken in turns.values():
-        _warn_of_similar_speakers(spoken)
+        warn_of_doubtful_speakers(spoken)
     return tuple(Conversation(id_, tuple(spoken)) for id_, spoken in turns.items())
 
 
-def _warn_of_similar_speakers(turns: Sequence[Turn]) -> None:
-    spellings: dict[str, str] = {}
-    for name, turn in {turn.speaker: turn for turn in turns}.items():
-        first = spellings.setdefault("".join(name.casefold().split()).rstrip(".:"), name)
-        if first != name:
-            _log.warning(
-                "%s: %r and %r are read as two speakers. If they are one, spell the name one way.",
-                turn.origin,
-                first,
-                name,
-            )
-
-
-def _words(row: Row, column: str) -> str:
-    return unicodedata.normalize("NFC", row.cells.get(column, ""))
-
-
-def _conversation_id(path: Path, row: Row) -> str:
-    if row.cells.get("conversation") == "":
-        raise UserError(f"{row.origin}: the conversation is empty. Give its id on every row.")
-    return _words(row, "conversation") or path.stem
-
-
-def _turn(row: Row, number: int, folder: Path, marks: set[str]) -> Turn:
-    start, end = _time(row, "start", marks), _time(row, "end", marks)
-    if start is not None and end is not None and end < start:
-        raise UserError(
-            f"{row.origin}: the turn ends ({row.cells['end']}) before it starts "
-            f"({row.cells['start']}). Give both as positions in the recording."
-        )
-    # Unlike Path's, this expanduser leaves a file named "~draft.wav" alone.
-    audio = os.path.expanduser(row.cells.get("audio", "").replace("\\", "/"))  # noqa: PTH111
-    return Turn(
-        speaker=_words(row, "speaker"),
-        text=_words(row, "text"),
-        audio=folder / audio if audio else None,
-        start=start,
-        end=end,
-        channel=_channel(row),
-        emotion=" ".join(_words(row, "emotion").lower().split()) or None,
-        origin=row.origin,
-        row=number,
-    )
-
-
-def _time(row: Row, column: str, marks: set[str]) -> float | None:
-    cell = row.cells.get(column)
-    try:
-        return parse_seconds(cell, marks) if cell else None
-    except ValueError as error:
-        raise UserError(f"{row.origin}: the {column} {cell!r} {error}.") from error
-
-
-def _channel(row: Row) -> int | None:
-    cell = row.cells.get("channel")
-    if not cell:
-        return None
-    # pandas writes 1.0 in a column that has gaps.
-    if number := re.fullmatch(r"(\d{1,3})([.,]0+)?", cell):
-        return int(number[1])
-    raise UserError(
-        f"{row.origin}: the channel {cell!r} is not a whole number. "
-        "Write 0 for left and 1 for right, or nothing to mix the channels down."
-    )
-
-
 def _given_splits(
-    path: Path, rows: Sequence[Row], conversations: Sequence[Conversation]
+    entries: Sequence[_Entry], conversations: Sequence[Conversation]
 ) -> dict[str, list[Conversation]]:
     first_seen: dict[str, tuple[str, str]] = {}
-    for row in rows:
-        split = _SPLIT_NAMES.get(row.cells["split"].lower())
+    for id_, turn, written in entries:
+        split = _SPLIT_NAMES.get((written or "").lower())
         if split is None:
             raise UserError(
-                f"{row.origin}: the split is {row.cells['split']!r}. Write train, validation or "
+                f"{turn.origin}: the split is {written or ''!r}. Write train, validation or "
                 "test on every row, or remove the column to have the conversations split for you."
             )
-        id_ = _conversation_id(path, row)
-        earlier, origin = first_seen.setdefault(id_, (split, row.origin))
+        earlier, origin = first_seen.setdefault(id_, (split, turn.origin))
         if split != earlier:
             raise UserError(
-                f"{row.origin}: conversation {id_!r} is in {split} here, but in {earlier} at "
+                f"{turn.origin}: conversation {id_!r} is in {split} here, but in {earlier} at "
                 f"{origin}. Keep each conversation in one split, and give different conversations "
                 "different ids in the `conversation` column."
             )

@@ -4,7 +4,7 @@ import collections
 import csv
 import dataclasses
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from scfa_jax.corpora.text import read_lines
@@ -14,56 +14,83 @@ from scfa_jax.errors import UserError
 Columns = Mapping[str, Sequence[str]]
 
 _SEPARATORS = ",\t;|"
-_HEADER_WITHIN = 50  # Lines; those above the header are a title.
+HEADER_WITHIN = 50  # Lines; those above the header are a title.
 _QUOTING = 'Put quotes around a cell that holds a separator or a quote, and double inner ones ("").'
+
+
+class NoTurnsError(UserError):
+    """The file is not damaged, but holds nothing to read. A folder may have such files."""
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Row:
     origin: str  # "file:line"
-    cells: Mapping[str, str]  # By the column's own name; absent columns have no key.
+    cells: Mapping[str, str]  # By the column's own name; absent columns have no key. In order.
 
 
 @dataclasses.dataclass(frozen=True)
 class Table:
     rows: Sequence[Row]  # Never empty.
     columns: frozenset[str]
-    ignored: Sequence[str]  # Headings that name no known column.
+    ignored: Sequence[str] = ()  # Headings that name no known column.
+    headings: frozenset[str] = frozenset()  # All of them, as keys.
 
 
 def read_table(path: Path, columns: Columns) -> Table:
-    lines = read_lines(path)
-    names = {alias: name for name, others in columns.items() for alias in (_key(name), *others)}
+    return parse_table(path, read_lines(path), columns)
+
+
+def parse_table(path: Path, lines: Sequence[str], columns: Columns) -> Table:
+    names = column_names(columns)
     top, separator = _find_header(lines, names)
     if not separator:
-        raise UserError(
+        raise NoTurnsError(
             f"{path} has no header. Start it with a row of column names ({', '.join(columns)}), "
-            "separated by commas, semicolons or tabs."
+            "separated by commas, semicolons or tabs. If it is not a table, check its extension."
         )
     (origin, header), *records = _records(path, lines, top, separator)
-    places = _place_columns(origin, header, names)
+    places = place_columns(origin, header, names)
     if len(header) > 1:  # Files joined end to end repeat it; a lone cell may be a turn's words.
         records = [record for record in records if record[1] != header]
-    if not records:
-        raise UserError(f"{origin}: there are no rows below the header. Add a row for each turn.")
     _check_widths(header, records)
+    rows = [Row(at, {name: cells[i] for name, i in places.items()}) for at, cells in records]
+    return make_table(origin, header, places, rows)
+
+
+def make_table(
+    origin: str, header: Sequence[str], places: Mapping[str, int], rows: Sequence[Row]
+) -> Table:
+    if not rows:
+        raise NoTurnsError(
+            f"{origin}: there are no rows below the header. Add a row for each turn."
+        )
     return Table(
-        rows=[Row(at, {name: cells[i] for name, i in places.items()}) for at, cells in records],
+        rows=rows,
         columns=frozenset(places),
         ignored=[cell for i, cell in enumerate(header) if cell and i not in places.values()],
+        headings=frozenset(map(heading_key, header)),
     )
 
 
-def _key(heading: str) -> str:
+def heading_key(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading.casefold())
+
+
+def column_names(columns: Columns) -> dict[str, str]:
+    """Each accepted key to its column's own name."""
+    return {key: name for name, others in columns.items() for key in (heading_key(name), *others)}
+
+
+def named_columns(cells: Iterable[str], names: Mapping[str, str]) -> set[str]:
+    return {names[key] for key in map(heading_key, cells) if key in names}
 
 
 def _find_header(lines: Sequence[str], names: Mapping[str, str]) -> tuple[int, str]:
     """The first line, and its separator, to name the most columns. No separator if none does."""
     best, most = (0, ""), 0
-    for index, line in enumerate(lines[:_HEADER_WITHIN]):
+    for index, line in enumerate(lines[:HEADER_WITHIN]):
         for separator in _SEPARATORS:
-            count = len({names[key] for key in map(_key, line.split(separator)) if key in names})
+            count = len(named_columns(line.split(separator), names))
             if count > most:
                 best, most = (index, separator), count
     return best
@@ -96,14 +123,14 @@ def _records(
         ) from error
 
 
-def _place_columns(origin: str, header: Sequence[str], names: Mapping[str, str]) -> dict[str, int]:
+def place_columns(origin: str, header: Sequence[str], names: Mapping[str, str]) -> dict[str, int]:
     candidates = collections.defaultdict(list)
     for index, heading in enumerate(header):
-        if _key(heading) in names:
-            candidates[names[_key(heading)]].append(index)
+        if name := names.get(heading_key(heading)):
+            candidates[name].append(index)
     places = {}
     for name, indices in candidates.items():
-        chosen = [index for index in indices if _key(header[index]) == _key(name)] or indices
+        chosen = [i for i in indices if heading_key(header[i]) == heading_key(name)] or indices
         if len(chosen) > 1:
             rivals = " and ".join(repr(header[index]) for index in chosen)
             raise UserError(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 _CLOCK = re.compile(r"(?:(\d{1,4}):(?=[0-5]?\d:))?(\d{1,4}):([0-5]?\d(?:[.,]\d+)?)")
-_UNIT = re.compile(r"\s*(s|secs?|seconds?)$", re.IGNORECASE)
+_UNIT = re.compile(r"(?<!\s)\s*(s|secs?|seconds?)$", re.IGNORECASE)
 _PLAIN = re.compile(r"\+?(\d{1,9}\.?\d*|\.\d+)([eE][-+]?0?\d)?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([ ,.'\u2019\u202f])\d{3}(?!\1)([.,]\d+)?")
 _DOUBTFUL = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # A decimal, or thousands.

@@ -122,7 +122,7 @@ def test_a_missing_manifest_is_named(tmp_path):
         read("manifest")
     with pytest.raises(UserError, match=r"gone\.csv: No such file"):
         read("manifest", tmp_path / "gone.csv")
-    with pytest.raises(UserError, match="Is a directory"):
+    with pytest.raises(UserError, match="holds no transcripts"):
         read("manifest", tmp_path)
 
 

@@ -1,0 +1,112 @@
+"""Gives turns the whole recording that their times cut."""
+
+import collections
+import dataclasses
+import functools
+import logging
+import os
+import re
+import stat
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+from scfa_jax.conversation import Turn
+from scfa_jax.errors import UserError
+
+_log = logging.getLogger(__name__)
+
+_SOUND = frozenset({
+    ".aac", ".ac3", ".aif", ".aiff", ".amr", ".au", ".caf", ".flac", ".m4a", ".m4b", ".mka",
+    ".mp2", ".mp3", ".oga", ".ogg", ".opus", ".sph", ".wav", ".weba", ".wma",
+})  # fmt: skip
+_MEDIA = _SOUND | {
+    ".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts",
+    ".ogv", ".ts", ".webm", ".wmv",
+}  # fmt: skip
+# Zoom writes call.transcript.vtt, and players look for call.en.srt.
+_QUALIFIER = re.compile(r"\.(transcript|[a-z]{2}(-\w+)?)$", re.IGNORECASE)
+
+
+def with_recording(turns: Sequence[Turn], audio: Path) -> list[Turn]:
+    audio = audio.absolute()
+    try:
+        is_folder = stat.S_ISDIR(audio.stat().st_mode)
+    except OSError as error:
+        raise UserError(
+            f"Cannot open the recording {audio}: {error.strerror}. Check the path."
+        ) from error
+    if is_folder:
+        raise UserError(f"{audio} is a folder. Give --audio one recording.")
+    for named, turn in {str(turn.audio): turn for turn in turns[::-1] if turn.audio}.items():
+        if os.path.realpath(named) != os.path.realpath(audio):
+            raise UserError(
+                f"{turn.origin}: this turn already names its audio, {named}. "
+                "Leave out --audio, or remove the `audio` column."
+            )
+    if untimed := _first_untimed(turns):
+        raise UserError(
+            f"{untimed.origin}: this turn lacks the times to cut it from {audio.name}. "
+            "Give every turn a `start` and an `end`, or leave out --audio."
+        )
+    return [dataclasses.replace(turn, audio=audio) for turn in turns]
+
+
+def _first_untimed(turns: Sequence[Turn]) -> Turn | None:
+    """Only the first turn can start where the recording does, and only the last end with it."""
+    for turn in turns:
+        if (turn.start is None and turn is not turns[0]) or (
+            turn.end is None and turn is not turns[-1]
+        ):
+            return turn
+    return None
+
+
+@dataclasses.dataclass(frozen=True)
+class Recordings:
+    """The recordings in a folder, which is listed once, and only if a transcript needs one."""
+
+    folder: Path
+
+    def pair(self, transcript: Path, turns: list[Turn]) -> list[Turn]:
+        """`turns`, with the recording that has the transcript's name, if they can use it."""
+        if any(turn.audio for turn in turns) or not (found := self._find(transcript)):
+            return turns
+        untimed = _first_untimed(turns)
+        if untimed or (turns[0].start is None and turns[0].end is None):
+            _log.warning(
+                "%s: this turn lacks a start or an end, so %s is not used.",
+                (untimed or turns[0]).origin,
+                found[0].name,
+            )
+            return turns
+        if len(found) > 1:
+            raise UserError(
+                f"{transcript}: {' and '.join(path.name for path in found)} could each be its "
+                "recording. Keep one beside it, or read this file alone with --audio."
+            )
+        _log.info("%s: its recording is %s.", transcript, found[0].name)
+        return with_recording(turns, found[0])
+
+    def _find(self, transcript: Path) -> list[Path]:
+        for name in (transcript.stem, _QUALIFIER.sub("", transcript.stem)):
+            if found := self._by_name.get(_folded(name)):
+                found = [path for path in found if path.stem == name] or found
+                # Sound beside a video was most likely taken from it, and decodes faster.
+                return [path for path in found if path.suffix.lower() in _SOUND] or found
+        return []
+
+    @functools.cached_property
+    def _by_name(self) -> dict[str, list[Path]]:
+        found = collections.defaultdict(list)
+        # A folder that cannot be listed gives nothing, and its transcript may still be read.
+        for name in sorted(next(os.walk(self.folder), ("", [], []))[2]):
+            path = self.folder / name
+            if path.suffix.lower() in _MEDIA:
+                found[_folded(path.stem)].append(path)
+                found[_folded(name)].append(path)  # whisper.cpp writes call.wav.srt.
+        return found
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()

@@ -1,0 +1,103 @@
+"""SRT and WebVTT to a table. Subtitle libraries skip what they cannot parse; this refuses it."""
+
+import dataclasses
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from scfa_jax.corpora.speakers import divide_by_speaker, plain_text
+from scfa_jax.corpora.table import NoTurnsError, Row, Table
+from scfa_jax.corpora.text import read_lines
+from scfa_jax.errors import UserError
+
+_log = logging.getLogger(__name__)
+
+_TIMING = re.compile(r"(\d[\d:.,]*)\s*-->\s*(\d\S*)(\s+[A-Za-z]\w*:\S+)*")  # Then its placement.
+_ALMOST_TIMING = re.compile(r"\W{0,3}\d[\w:.,]{0,20}:\d+([.,]\d{3}\b|\s*--?\s?>)|-->\s*\d+:\d")
+_ASIDE = re.compile(r"(?i:WEBVTT)\b|NOTE(\s|$)|(STYLE|REGION)$")
+_FORM = "00:01:23,500 --> 00:01:25,000"
+
+
+@dataclasses.dataclass(slots=True)
+class _Cue:
+    line: int
+    start: str
+    end: str
+    lines: list[str]
+
+
+def read_subtitles(path: Path) -> Table:
+    cues = list(_join_highlights(_cues(path)))
+    if not cues:
+        raise NoTurnsError(f"{path} has no cues. Each starts with its times, such as {_FORM}.")
+    spoken = divide_by_speaker(path, ["\n".join(cue.lines) for cue in cues])
+    rows = [
+        Row(
+            f"{path}:{cue.line}", {"start": cue.start, "end": cue.end, "speaker": who, "text": text}
+        )
+        for cue, parts in zip(cues, spoken, strict=True)
+        for who, text in parts
+    ]
+    return Table(rows, frozenset(rows[0].cells))
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str, bool, str]]:
+    """Each line that is not empty: its number, itself, whether it opens a block, and the next."""
+    lines = [line.strip() for line in read_lines(path)]
+    step = 1 if any(lines[1::2]) else 2  # Line ends that were converted twice double the spacing.
+    lines = ["", *lines[::step], ""]
+    for index, (before, line, after) in enumerate(zip(lines, lines[1:], lines[2:], strict=False)):
+        if line:
+            yield index * step + 1, line, not before, after
+
+
+def _cues(path: Path) -> list[_Cue]:
+    cues: list[_Cue] = []
+    aside = False
+    for number, line, opens, after in _lines(path):
+        if opens:
+            aside = bool(_ASIDE.match(line))
+        if timing := _TIMING.fullmatch(line):
+            cues.append(_Cue(number, timing[1], timing[2], []))
+            aside = False
+        elif aside and "-->" not in line:
+            continue
+        elif _ALMOST_TIMING.match(line) or ("-->" in line and (opens or aside)):
+            raise UserError(f"{path}:{number}: {line!r} is not a cue's times. Write {_FORM}.")
+        elif (opens or line.isdigit()) and (_TIMING.match(after) or _ALMOST_TIMING.match(after)):
+            continue  # The cue's id.
+        elif cues and not (opens and (cues[-1].lines or (line.isdigit() and after))):
+            cues[-1].lines.append(line)
+        elif cues or line.isdigit():
+            raise UserError(
+                f"{path}:{number}: {line!r} belongs to no cue. Give this block its times "
+                f"({_FORM}), or remove the empty line above it."
+            )
+        else:
+            _log.warning("%s:%d: skipping %r, which is above the first cue.", path, number, line)
+    return cues
+
+
+def _join_highlights(cues: Sequence[_Cue]) -> Iterator[_Cue]:
+    """Whisper's `highlight_words` repeats a cue to underline each word, and for each pause."""
+    held, held_words, reached, in_pause = None, "", 0, False
+    for cue in cues:
+        text = "\n".join(cue.lines)
+        words = _letters(text)
+        passed = len(_letters(text.partition("</u>")[0])) if "</u>" in text else 0
+        # The underline moves on, or else the same words are being said again.
+        goes_on = passed > reached if passed else not in_pause and reached < len(words)
+        if held and words == held_words and goes_on:
+            held.end, reached = cue.end, max(passed, reached)
+        else:
+            if held:
+                yield held
+            held, held_words, reached = cue, words, passed
+        in_pause = not passed
+    if held:
+        yield held
+
+
+def _letters(text: str) -> str:
+    return "".join(plain_text(text).split())
