@@ -11,6 +11,7 @@ from scfa_jax.corpora.json_rows import read_json
 from scfa_jax.corpora.subtitles import read_subtitles
 from scfa_jax.corpora.table import Columns, NoTurnsError, Row, Table, parse_table
 from scfa_jax.corpora.text import read_lines
+from scfa_jax.corpora.times import parse_seconds
 from scfa_jax.corpora.workbook import read_workbook
 
 _log = logging.getLogger(__name__)
@@ -30,16 +31,17 @@ _COLUMNS = {
 _PREDICTION_COLUMNS = {name: others for name, others in _COLUMNS.items() if name != "emotion"}
 _PREDICTION_COLUMNS["label"] = ("emotionlabel",)
 _GUESS = {"emotion", "confidence"}
+# Predictions saved as CSV have an apostrophe before what a spreadsheet would take for a formula.
+_GUARD = re.compile(r"^'(?=[=+\-@\uff1d\uff0b\uff0d\uff20])")
 _TIMES = ("start", "end")
 _WHISPER_COLUMNS = (*_TIMES, "text")
-_WHOLE = re.compile(r"\d{1,12}")
 
 
 def read_transcript(path: Path) -> Table:
     read = READERS.get(path.suffix.lower(), _read_delimited)
     table = read(path, _COLUMNS)
     if is_prediction(table):
-        table = _labels_as_emotions(read(path, _PREDICTION_COLUMNS))
+        table = _as_input(read(path, _PREDICTION_COLUMNS))
     if not table.columns & {"text", "audio", "start"}:
         raise NoTurnsError(
             f"{path} has neither a `text` nor an `audio` column. Rename the one that holds the "
@@ -74,11 +76,12 @@ def warn_of_unread_columns(path: Path, table: Table) -> None:
         )
 
 
-def _labels_as_emotions(table: Table) -> Table:
-    rows = [
-        Row(row.origin, {**row.cells, "emotion": row.cells.get("label", "")}) for row in table.rows
-    ]
-    return dataclasses.replace(table, rows=rows)
+def _as_input(predictions: Table) -> Table:
+    rows = []
+    for row in predictions.rows:
+        cells = {name: _GUARD.sub("", cell) for name, cell in row.cells.items()}
+        rows.append(Row(row.origin, {**cells, "emotion": cells.get("label", "")}))
+    return dataclasses.replace(predictions, rows=rows)
 
 
 def _read_delimited(path: Path, columns: Columns) -> Table:
@@ -102,17 +105,30 @@ def _whisper_table(path: Path, lines: Sequence[str]) -> Table | None:
 
 def _counts_milliseconds(rows: Sequence[Row]) -> bool:
     """Whether the times are whole numbers that, as seconds, would be far too slow for speech."""
-    if not rows or not all(_WHOLE.fullmatch(r.cells.get(t, "")) for r in rows for t in _TIMES):
-        return False
-    lengths = [int(row.cells["end"]) - int(row.cells["start"]) for row in rows]
-    letters = sum(len(row.cells.get("text", "")) for row in rows)
+    lengths, letters = [], 0
+    for row in rows:
+        try:
+            times = [_whole(cell) for name in _TIMES if (cell := row.cells.get(name))]
+        except ValueError:
+            return False
+        if len(times) == len(_TIMES):
+            lengths.append(times[1] - times[0])
+            letters += len(row.cells.get("text", ""))
     # A letter takes about 0.07 s to say, or 70 ms.
-    return statistics.median(lengths) >= 100 and sum(lengths) >= 5 * letters
+    return letters > 0 and statistics.median(lengths) >= 100 and sum(lengths) >= 5 * letters
+
+
+def _whole(cell: str) -> float:
+    number = parse_seconds(cell, set())
+    if ":" in cell or cell[-1].isalpha() or not number.is_integer():  # A clock or unit settles it.
+        raise ValueError(cell)
+    return number
 
 
 def _in_seconds(path: Path, table: Table) -> Table:
     # By their order, Whisper's columns are still known after a spreadsheet has added labels.
-    if tuple(name for name in table.rows[0].cells if name in _WHISPER_COLUMNS) != _WHISPER_COLUMNS:
+    order = tuple(name for name in table.rows[0].cells if name in _WHISPER_COLUMNS)
+    if order != _WHISPER_COLUMNS or READERS.get(path.suffix.lower()) is read_json:
         _log.warning(
             "%s: the times are read as seconds, which makes the turns very long. "
             "If they are milliseconds, divide them by 1000.",
@@ -120,10 +136,11 @@ def _in_seconds(path: Path, table: Table) -> Table:
         )
         return table
     _log.info("%s: the times are read as milliseconds, as Whisper writes them.", path)
-    rows = [
-        Row(row.origin, {**row.cells, **{t: f"{int(row.cells[t]) / 1000:.4f}" for t in _TIMES}})
-        for row in table.rows
-    ]
+    rows = []
+    for row in table.rows:
+        # With three decimals, 1.234 could be taken for a thousand.
+        times = {t: f"{_whole(row.cells[t]) / 1000:.4f}" for t in _TIMES if row.cells[t]}
+        rows.append(Row(row.origin, {**row.cells, **times}))
     return dataclasses.replace(table, rows=rows)
 
 

@@ -14,7 +14,11 @@ from scfa_jax.errors import UserError
 _log = logging.getLogger(__name__)
 
 _TIMING = re.compile(r"(\d[\d:.,]*)\s*-->\s*(\d\S*)(\s+[A-Za-z]\w*:\S+)*")  # Then its placement.
-_ALMOST_TIMING = re.compile(r"\W{0,3}\d[\w:.,]{0,20}:\d+([.,]\d{3}\b|\s*--?\s?>)|-->\s*\d+:\d")
+_CLOCK = r"\d[\w:]{0,9}:\d\d?[.,:]\d{3}"
+# Times with a bad arrow, or an arrow with bad times. `1:23.456 is the record` is neither.
+_ALMOST_TIMING = re.compile(
+    rf"^\W{{0,3}}{_CLOCK}(\W*$|\D{{0,8}}{_CLOCK})|-->\s*\d+:\d|:\d\d[.,\d]{{0,7}}\s*-->"
+)
 _ASIDE = re.compile(r"(?i:WEBVTT)\b|NOTE(\s|$)|(STYLE|REGION)$")
 _FORM = "00:01:23,500 --> 00:01:25,000"
 
@@ -61,12 +65,10 @@ def _cues(path: Path) -> list[_Cue]:
         if timing := _TIMING.fullmatch(line):
             cues.append(_Cue(number, timing[1], timing[2], []))
             aside = False
-        elif aside and "-->" not in line:
-            continue
-        elif _ALMOST_TIMING.match(line) or ("-->" in line and (opens or aside)):
+        elif _ALMOST_TIMING.search(line) or ("-->" in line and (opens or aside)):
             raise UserError(f"{path}:{number}: {line!r} is not a cue's times. Write {_FORM}.")
-        elif (opens or line.isdigit()) and (_TIMING.match(after) or _ALMOST_TIMING.match(after)):
-            continue  # The cue's id.
+        elif aside or ((opens or line.isdigit()) and _is_times(after)):
+            continue  # A comment, or the cue's id.
         elif cues and not (opens and (cues[-1].lines or (line.isdigit() and after))):
             cues[-1].lines.append(line)
         elif cues or line.isdigit():
@@ -77,6 +79,10 @@ def _cues(path: Path) -> list[_Cue]:
         else:
             _log.warning("%s:%d: skipping %r, which is above the first cue.", path, number, line)
     return cues
+
+
+def _is_times(line: str) -> bool:
+    return bool(_TIMING.match(line) or _ALMOST_TIMING.search(line))
 
 
 def _join_highlights(cues: Sequence[_Cue]) -> Iterator[_Cue]:

@@ -19,3 +19,12 @@ def pristine_meld(tmp_path_factory):
 @pytest.fixture
 def meld(pristine_meld, tmp_path):
     return shutil.copytree(pristine_meld, tmp_path / "unpacked" / "MELD.Raw")
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(content, name="turns.csv"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return write

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
-from scfa_jax.corpora import read_corpus
+from scfa_jax.corpora import read_conversations, read_corpus
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/data is absent")
@@ -26,6 +26,14 @@ def read(name, root="", **options):
 
 def turns_of(corpus, *splits):
     return [turn for s in splits or corpus.splits for c in corpus.splits[s] for turn in c.turns]
+
+
+def turns_in(path, audio=None):
+    return [turn for each in read_conversations(path, audio) for turn in each.turns]
+
+
+def said(path):
+    return [(turn.speaker, turn.text) for turn in turns_in(path)]
 
 
 def ids_of(corpus):

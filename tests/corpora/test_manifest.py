@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scfa_jax.conversation import Conversation, Turn
-from scfa_jax.corpora.manifest import read_conversations
+from scfa_jax.corpora import read_conversations
 from scfa_jax.errors import UserError
 from tests.corpora.reading import SHARED, ids_of, mangled, needs_shared, read, seeded, turns_of
 
@@ -18,15 +18,6 @@ conversation,speaker,text,audio,start,end,channel,emotion,split
 b,Bo,007,b.wav,,,,joy,train
 c,Bo,,c.wav,,,,joy,validation
 """
-
-
-@pytest.fixture
-def save(tmp_path):
-    def write(content, name="turns.csv"):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tmp_path / name
-
-    return write
 
 
 def separated(separator):

@@ -1,0 +1,131 @@
+import json
+import logging
+from pathlib import Path
+
+import pytest
+
+from scfa_jax.corpora import read_conversations
+from scfa_jax.errors import UserError
+from tests.corpora.reading import ids_of, read, turns_in
+
+SRT = "1\n00:00:00,000 --> 00:00:01,000\nHi.\n\n2\n00:00:01,000 --> 00:00:02,000\nNo.\n"
+PREDICTIONS = '{"turn": 0, "text": "Hi.", "emotion": "joy", "confidence": 1, "start": 0, "end": 1}'
+
+
+def segments(*extras):
+    return json.dumps({"segments": [{"start": 0, "end": 1, "text": "Hi."} | e for e in extras]})
+
+
+def recordings(path, audio=None):
+    return [turn.audio for turn in turns_in(path, audio)]
+
+
+def test_a_named_recording_is_given_to_every_turn(save, tmp_path, monkeypatch):
+    path, audio = save(SRT, "a.srt"), save("", "other.mp3")
+    save("", "a.wav")
+    monkeypatch.chdir(tmp_path)
+    assert recordings(path, Path("other.mp3")) == [audio, audio]
+    assert recordings(save("text\nHi.\n"), audio) == [audio]
+    assert recordings(save("audio,start,end\nother.mp3,0,1\n,1,2\n"), audio) == [audio, audio]
+
+
+def test_a_named_recording_that_cannot_be_cut_is_refused(save, tmp_path):
+    audio = save("", "call.wav")
+    for path, named, message in [
+        (save(SRT, "a.srt"), tmp_path / "gone.wav", r"gone\.wav: No such file"),
+        (save(SRT, "a.srt"), tmp_path, "Give --audio one recording"),
+        (tmp_path, audio, "is a folder, but --audio"),
+        (save("text,audio\nHi.,b.wav\n", "b.csv"), audio, ":2: this turn already names its audio"),
+        (save("text\nHi.\nNo.\n", "c.csv"), audio, ":2: this turn lacks the times"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            read_conversations(path, named)
+
+
+@pytest.mark.parametrize(
+    ("name", "beside"),
+    [
+        ("call.srt", ["Call.MP4", "call2.wav", "call.txt"]),
+        ("call.srt", ["call.m4a", "call.mp4"]),
+        ("call.wav.srt", ["call.wav", "call.mp3"]),
+        ("call.transcript.vtt", ["call.mp4"]),
+        ("call.en.srt", ["call.mkv"]),
+    ],
+)
+def test_a_transcript_finds_the_recording_of_its_name(save, caplog, name, beside):
+    caplog.set_level(logging.INFO)
+    audio, *_ = [save("", each) for each in beside]
+    assert recordings(save(SRT, name)) == [audio, audio]
+    assert f"its recording is {audio.name}" in caplog.text
+
+
+def test_a_recording_is_not_paired_without_times_or_with_other_audio(save, tmp_path, caplog):
+    save("", "turns.wav")
+    assert recordings(save("text\nHi.\n")) == [None]
+    assert "turns.wav is not used" in caplog.text
+    assert recordings(save("audio,start,end\nb.wav,0,1\n,1,2\n")) == [tmp_path / "b.wav", None]
+
+
+def test_two_recordings_of_one_name_are_refused(save):
+    save("", "a.wav"), save("", "a.mp3")
+    with pytest.raises(UserError, match=r"a\.mp3 and a\.wav could each be"):
+        turns_in(save(SRT, "a.srt"))
+
+
+def test_a_folders_conversations_stay_distinct_and_in_order(save, tmp_path):
+    for name in ("b.csv", "c.csv"):
+        save("conversation,text\n1,x\n2,y\n1,z\n", name)
+    save(SRT, "a.srt")
+    audio = save("", "a.FLAC")
+    assert [each.id for each in read_conversations(tmp_path)] == ["a", "b/1", "b/2", "c/1", "c/2"]
+    assert [turn.row for turn in turns_in(tmp_path)] == [0, 1, 2, 4, 3, 5, 7, 6]
+    assert recordings(tmp_path) == [audio] * 2 + [None] * 6
+
+
+def test_of_files_with_one_name_the_richest_is_read(save, tmp_path, caplog):
+    caplog.set_level(logging.INFO)
+    save(SRT, "a.srt"), save(SRT, "a.vtt"), save("Hi.", "a.txt"), save(PREDICTIONS, "a.jsonl")
+    save("start\tend\ttext\n0\t1000\tHi.\n", "a.tsv")
+    save(segments({"speaker": "Ana"}), "a.json")
+    assert [turn.speaker for turn in turns_in(tmp_path)] == ["Ana"]
+    assert "a.json is read in place of a.jsonl, a.vtt, a.srt, a.tsv" in caplog.text
+    save("start\tend\ttext\temotion\n0\t1000\tHi.\tsad\n", "a.tsv")
+    assert [turn.emotion for turn in turns_in(tmp_path)] == ["sad"]
+
+
+def test_other_files_are_passed_over_but_a_damaged_one_is_not(save, tmp_path, caplog):
+    save(SRT, "a.srt")
+    for name in ("._a.srt", ".b.csv", "~$c.xlsx", "d.pdf"):
+        save(b"\0\1", name)
+    (tmp_path / "e.json").mkdir()
+    skipped = {
+        "config.json": '{"text": {}}',
+        "ages.csv": "speaker,age\nAna,30\n",
+        "silence.json": segments(),
+        "out.jsonl": PREDICTIONS,
+    }
+    for name, content in skipped.items():
+        save(content, name)
+    assert [each.id for each in read_conversations(tmp_path)] == ["a"]
+    assert all(name in caplog.text for name in skipped)
+    save(segments({})[:-3], "cut.json")
+    with pytest.raises(UserError, match=r"cut\.json:1: this is not valid JSON"):
+        read_conversations(tmp_path)
+
+
+def test_a_folder_serves_training(save, tmp_path):
+    for name in "abc":
+        save(segments({"label": "joy"}, {"label": "Sad"}, {}), f"{name}.json")
+    corpus = read("manifest", tmp_path)
+    assert corpus.emotions == ("joy", "sad")
+    assert sorted(ids_of(corpus).values()) == [["a"], ["b"], ["c"]]
+
+
+def test_splits_are_given_in_every_file_or_in_none(save, tmp_path):
+    save("conversation,text,emotion,split\n1,a,joy,train\n2,b,sad,dev\n", "a.csv")
+    save("conversation,text,emotion,split\n1,a,joy,test\n", "b.csv")
+    splits = ids_of(read("manifest", tmp_path))
+    assert splits == {"train": ["a/1"], "validation": ["a/2"], "test": ["b/1"]}
+    save(SRT, "c.srt")
+    with pytest.raises(UserError, match=r"c\.srt:2: the split is ''"):
+        read("manifest", tmp_path)

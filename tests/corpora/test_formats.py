@@ -1,0 +1,87 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from scfa_jax.conversation import Turn
+from scfa_jax.corpora import limits
+from scfa_jax.errors import UserError
+from tests.corpora.reading import turns_in
+
+
+def test_whispers_tsv_counts_milliseconds_and_has_no_quoting(save):
+    path = save('start\tend\ttext\n0\t1234\t"Go," she said.\n1234\t3000\t"No\n', "a.tsv")
+    assert turns_in(path) == [
+        Turn(text='"Go," she said.', start=0, end=1.234),
+        Turn(text='"No', start=1.234, end=3),
+    ]
+
+
+def test_whispers_tsv_still_counts_milliseconds_once_labelled_in_a_spreadsheet(save):
+    path = save("start;end;speaker;text;emotion\n500.0;2 000;Ana;Hi.;joy\n")
+    assert turns_in(path) == [Turn(speaker="Ana", text="Hi.", start=0.5, end=2, emotion="joy")]
+
+
+@pytest.mark.parametrize(("end", "text"), [(3603, "Hi."), (3900, "A long speech. " * 200)])
+def test_whole_seconds_stay_seconds(save, end, text):
+    (turn,) = turns_in(save(f"start\tend\ttext\n3600\t{end}\t{text}\n", "a.tsv"))
+    assert (turn.start, turn.end) == (3600, end)
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [("text,start,end\nHi.,0,200\n", "a.csv"), ('[{"start":0,"end":200,"text":"Hi."}]', "a.json")],
+)
+def test_other_files_that_look_like_milliseconds_get_a_warning(save, caplog, content, name):
+    assert turns_in(save(content, name))[0].end == 200
+    assert "divide them by 1000" in caplog.text
+
+
+GUESS = {"turn": 0, "text": "Hi.", "emotion": "joy", "confidence": 0.9, "probabilities": {"joy": 1}}
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "emotions"),
+    [
+        (json.dumps(GUESS), "a.jsonl", [None]),
+        (json.dumps(GUESS) + "\n" + json.dumps(GUESS | {"label": "sad"}), "a.jsonl", [None, "sad"]),
+        ("turn,text,emotion,confidence\n0,Hi.,joy,0.9\n", "a.csv", [None]),
+        ("text,emotion,confidence,label\nHi.,joy,0.9,\nNo.,joy,0.5,sad\n", "a.csv", [None, "sad"]),
+    ],
+    ids=range(4),
+)
+def test_a_models_guess_is_not_a_label(save, caplog, content, name, emotions):
+    assert [turn.emotion for turn in turns_in(save(content, name))] == emotions
+    assert "holds predictions" in caplog.text
+
+
+def test_predictions_lose_the_apostrophe_that_guards_a_formula(save):
+    path = save("turn,text,emotion,confidence\n0,'- No.,joy,1\n1,'Tis,joy,1\n")
+    assert [turn.text for turn in turns_in(path)] == ["- No.", "'Tis"]
+
+
+def test_a_persons_confidence_leaves_the_label_with_a_warning(save, caplog):
+    assert turns_in(save("text,emotion,confidence\nHi.,joy,high\n"))[0].emotion == "joy"
+    assert "read as the true label" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("limit", "content", "name", "message"),
+    [
+        ("MAX_BYTES", "text\nhi\n", "a.csv", "MB for a transcript"),
+        ("MAX_ROWS", "text\na\nb\n", "a.csv", "limit of 2 lines"),
+        ("MAX_ROWS", '{"text": "a"}' * 3, "a.jsonl", "limit of 2 JSON objects"),
+        ("MAX_TURNS", "text\na\nb\nc\n", "a.csv", "'a' has 3 turns, over the limit of 2"),
+    ],
+)
+def test_a_limit_is_refused_by_name(save, monkeypatch, limit, content, name, message):
+    monkeypatch.setattr(limits, limit, 2)
+    with pytest.raises(UserError, match=message):
+        turns_in(save(content, name))
+
+
+def test_importing_the_readers_loads_no_slow_library():
+    code = "import sys, scfa_jax.corpora; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"av", "bs4", "jax", "openpyxl", "pooch", "requests", "tqdm"} & set(loaded)
