@@ -35,6 +35,7 @@ class Words(NamedTuple):
     ids: Int[Array, "rows words"]
     turn: Int[Array, "rows words"]  # Into which each word is pooled.
     passage: Int[Array, "rows words"]  # Words see only their own passage.
+    order: Int[Array, "rows words"] | None = None  # If given, they see none of a higher order.
 
 
 class Speech(NamedTuple):

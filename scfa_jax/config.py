@@ -22,10 +22,11 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "no_cfa": {"model.fusion": False},
     "no_context": {"model.context": False},
     "no_speaker": {"model.speakers": False},
+    "causal": {"model.causal": True},
     "pretrained": {
         "model.pretrained": True,
         "model.dropout": 0.1,
-        "model.modality_dropout": 0.2,
+        "model.own_heads": True,
         "train.batch_turns": 64,
         "train.learning_rate": 5e-4,
         "train.warmup_steps": 100,

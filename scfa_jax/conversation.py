@@ -1,8 +1,12 @@
 """Plain records: what a corpus holds before any feature is computed."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import numpy as np
 
 SPLITS = ("train", "validation", "test")
 
@@ -11,7 +15,9 @@ SPLITS = ("train", "validation", "test")
 class Turn:
     speaker: str = ""
     text: str = ""
-    audio: Path | None = None  # Absolute. A clip, or a recording that `start` and `end` cut.
+    # A clip, or a recording that `start` and `end` cut: a file, or samples with their rate.
+    audio: "Path | str | np.ndarray | None" = None
+    sample_rate: int | None = None
     start: float | None = None  # Seconds.
     end: float | None = None
     channel: int | None = None  # From 0. None mixes all channels down.
@@ -30,6 +36,10 @@ class Conversation:
 class Corpus:
     emotions: tuple[str, ...]
     splits: Mapping[str, tuple[Conversation, ...]]  # Keys from SPLITS; no split is empty.
+
+
+def turns_in(conversations: Iterable[Conversation]) -> list[Turn]:
+    return [turn for conversation in conversations for turn in conversation.turns]
 
 
 def speaker_numbers(turns: Sequence[Turn]) -> list[int]:

@@ -3,6 +3,7 @@
 import argparse
 import json
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 from scfa_jax.config import VARIANTS, default_workdir, load_settings
 from scfa_jax.conversation import SPLITS
 from scfa_jax.errors import UserError
+from scfa_jax.reports.output import check_output, print_predictions, write_predictions
 
 log = logging.getLogger("scfa_jax")
 
@@ -37,11 +39,24 @@ def make_parser() -> argparse.ArgumentParser:
     )
     train.add_argument("--workdir", type=Path, help="default: runs/<config and variants>")
     evaluate = commands.add_parser("eval", allow_abbrev=False, help="score a run's best model")
-    evaluate.add_argument("--workdir", type=Path, required=True, help="the run's folder")
     source = evaluate.add_mutually_exclusive_group(required=True)
     source.add_argument("--split", choices=SPLITS, help="a split of the run's own corpus")
-    source.add_argument("--input", type=Path, help="a labelled manifest")
+    source.add_argument("--input", type=Path, help="a labelled file, or a folder of them")
     evaluate.add_argument("--data", help="with --split: where the corpus is now")
+    predict = commands.add_parser("predict", allow_abbrev=False, help="label conversations")
+    predict.add_argument(
+        "--input",
+        type=Path,
+        required=True,
+        help="a manifest (CSV, TSV, xlsx, JSON Lines), SRT, WebVTT, Whisper's or WhisperX's JSON, "
+        "or a folder of them",
+    )
+    predict.add_argument(
+        "--output", type=Path, help="a .jsonl, .csv or .html file; default: standard output"
+    )
+    for command in (evaluate, predict):
+        command.add_argument("--workdir", type=Path, required=True, help="the run's folder")
+        command.add_argument("--audio", type=Path, help="the recording that the input's times cut")
     return parser
 
 
@@ -59,32 +74,73 @@ def parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, dict[str, str]]
     if flags and flags[0].startswith("-") and flags[0] not in ("-h", "--help"):
         flags.insert(0, "train")
     options = parser.parse_args(flags or ["train"])
-    if options.command == "eval" and overrides:
-        parser.error("eval takes its settings from the run; --data says where the corpus is")
+    if options.command != "train" and overrides:
+        parser.error(f"{options.command} takes its settings from the run; drop {OVERRIDE}KEY")
+    if options.command == "eval" and options.audio and options.split:
+        parser.error("--audio goes with --input, not with --split")
     if options.command == "eval" and options.data and options.input:
         parser.error("--data goes with --split, not with --input")
     return options, overrides
 
 
-def run(options: argparse.Namespace, overrides: dict[str, str]) -> dict[str, Any]:
-    settings = load_settings(options.config, overrides) if options.command == "train" else None
+def train(options: argparse.Namespace, overrides: dict[str, str]) -> None:
+    settings = load_settings(options.config, overrides)
+    _start_jax()
+    from scfa_jax.experiments.train import train
+    from scfa_jax.experiments.warm_start import inherit_settings
 
+    if settings.train.start_from:
+        settings = inherit_settings(settings, overrides)
+    workdir = options.workdir or default_workdir(options.config)
+    results = train(settings, workdir)
+    log.info("The run is in %s; open its report.html", workdir)
+    _print({split: {key: scores[key] for key in HEADLINE} for split, scores in results.items()})
+
+
+def evaluate(options: argparse.Namespace) -> None:
+    _start_jax()
+    from scfa_jax.experiments.evaluate import evaluate_split
+    from scfa_jax.inference.recognizer import Recognizer
+
+    if options.input:
+        _print(Recognizer.load(options.workdir).evaluate_file(options.input, options.audio))
+    else:
+        _print(evaluate_split(options.workdir, options.split, options.data))
+
+
+def predict(options: argparse.Namespace) -> None:
+    output = options.output and options.output.expanduser()
+    if output:
+        check_output(output)
+        _protect_input(options.input.expanduser().resolve(), output.resolve())
+    _start_jax()
+    from scfa_jax.inference.recognizer import Recognizer
+
+    predictions = Recognizer.load(options.workdir).predict_file(options.input, options.audio)
+    records = [prediction.record() for prediction in predictions]
+    if output:
+        write_predictions(output, records)
+        log.info("Wrote %s turns to %s", f"{len(records):,}", output)
+    else:
+        print_predictions(records, sys.stdout)
+
+
+def _protect_input(source: Path, output: Path) -> None:
+    """In an input folder, a table would replace a transcript, or be read as one the next time."""
+    if output == source or (source in output.parents and output.suffix.lower() != ".html"):
+        raise UserError(
+            f"{output} is, or would become, part of the input. Choose another --output."
+        )
+
+
+def _start_jax() -> None:
     from scfa_jax.devices import tune_process
 
     tune_process()
-    if settings is not None:
-        from scfa_jax.experiments.train import train
 
-        workdir = options.workdir or default_workdir(options.config)
-        results = train(settings, workdir)
-        log.info("The run is in %s", workdir)
-        return {split: {key: scores[key] for key in HEADLINE} for split, scores in results.items()}
 
-    from scfa_jax.experiments.evaluate import evaluate_file, evaluate_split
-
-    if options.input:
-        return evaluate_file(options.workdir, options.input)
-    return evaluate_split(options.workdir, options.split, options.data)
+def _print(result: dict[str, Any]) -> None:
+    print(json.dumps(result, indent=2))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -95,7 +151,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     logging.getLogger("absl").setLevel(logging.ERROR)
     try:
-        print(json.dumps(run(options, overrides), indent=2))
+        if options.command == "train":
+            train(options, overrides)
+        else:
+            (evaluate if options.command == "eval" else predict)(options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # As under `| head`. Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (UserError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1
@@ -106,7 +169,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"Error: the device ran out of memory. {advice}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("Stopped. Training resumes with the same command.", file=sys.stderr)
+        advice = " Training resumes with the same command." * (options.command == "train")
+        print(f"Stopped.{advice}", file=sys.stderr)
         return 130
     return 0
 

@@ -59,10 +59,12 @@ class ModelSettings(Section):
     speakers: bool = True
     fusion: bool = True
     pretrained: bool = False
-    modality_dropout: Annotated[float, Field(ge=0, le=0.5)] = 0.0  # For each, by conversation.
+    causal: bool = False  # A turn never sees a later one, so it can be judged live.
+    own_heads: bool = False  # A classifier for each modality, which judges alone where it must.
 
 
 class TrainSettings(Section):
+    start_from: str = ""  # A trained run's folder: its model is the start, under new labels.
     epochs: PositiveInt = 100
     patience: PositiveInt = 10  # Epochs without a lower validation loss.
     batch_turns: PositiveInt = 128  # Turns in a step, over all devices.

@@ -1,6 +1,7 @@
 """Long sequences of turns as overlapping windows, so that cost is linear in their length."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,10 +17,35 @@ class Window(NamedTuple):
     judged: range
 
 
+def conversation_windows(
+    lengths: Iterable[int],
+    sizes: Int[np.ndarray, " turns"],
+    max_turns: int,
+    max_size: int,
+    *,
+    causal: bool,
+) -> list[Window]:
+    """For conversations of these lengths, whose turns lie end to end."""
+    edges = itertools.pairwise(itertools.accumulate(lengths, initial=0))
+    return [
+        window
+        for start, stop in edges
+        for window in cut_windows(range(start, stop), sizes, max_turns, max_size, causal=causal)
+    ]
+
+
 def cut_windows(
-    turns: range, sizes: Int[np.ndarray, " turns"], max_turns: int, max_size: int
+    turns: range,
+    sizes: Int[np.ndarray, " turns"],
+    max_turns: int,
+    max_size: int,
+    *,
+    causal: bool = False,
 ) -> Iterator[Window]:
-    """Every turn is judged in exactly one window. `sizes` is indexed by `turns`."""
+    """Every turn is judged in exactly one window. `sizes` is indexed by `turns`.
+
+    A causal window has both margins behind, so where it starts depends on no later turn.
+    """
     count = len(turns)
     before = np.concatenate([[0], np.cumsum(sizes[turns.start : turns.stop])])
 
@@ -33,8 +59,8 @@ def cut_windows(
 
     start = 0
     while start < count:
-        first = behind(start, MARGIN)
+        first = behind(start, 2 * MARGIN if causal else MARGIN)
         last = max(ahead(first, 1), start + 1)
-        stop = count if last == count else max(behind(last, MARGIN), start + 1)
+        stop = last if causal or last == count else max(behind(last, MARGIN), start + 1)
         yield Window(turns[first:last], turns[start:stop])
         start = stop

@@ -18,7 +18,7 @@ def save(folder, first_epoch, values):
 
 
 def best(folder):
-    return restore_best(folder)["w"][0]
+    return restore_best(folder).weights["w"][0]
 
 
 def test_a_kill_between_saving_the_model_and_its_state_loses_nothing(tmp_path):

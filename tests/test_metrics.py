@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.special import log_softmax
 from sklearn import metrics
 
-from scfa_jax.metrics import score
+from scfa_jax.metrics import fit_temperature, score
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -25,3 +25,32 @@ def test_scores_equal_scikit_learns(labels, seed):
     per_class = [list(ours["per_class"][name].values()) for name in "abcd"]
     theirs = metrics.precision_recall_fscore_support(*pair, labels=classes)
     np.testing.assert_allclose(per_class, np.transpose(theirs))
+
+
+def sampled(temperature, turns=20_000):
+    """Logits, and labels that follow them at that temperature."""
+    rng = np.random.default_rng(0)
+    logits = rng.normal(0, 3, (turns, 3))
+    return (logits / temperature + rng.gumbel(size=logits.shape)).argmax(1), logits
+
+
+@pytest.mark.parametrize("truth", [0.5, 3.0])
+def test_the_fitted_temperature_is_the_true_one_and_removes_the_calibration_error(truth):
+    labels, logits = sampled(truth)
+    temperature = fit_temperature(labels, logits)
+    assert temperature == pytest.approx(truth, rel=0.05)
+    raw, fitted = (score(labels, logits, "abc", each) for each in (1, temperature))
+    assert fitted["calibration_error"] < 0.015 < 0.05 < raw["calibration_error"]
+    assert fitted["confusion"] == raw["confusion"]
+
+
+def test_a_few_right_answers_do_not_make_a_model_certain():
+    labels, logits = np.array([0, 1, 0, -1]), np.array([[9.0, 0], [0, 9], [9, 0], [0, 99]])
+    (only,) = score(labels, logits, "ab", fit_temperature(labels, logits))["reliability"]
+    assert only == {"confidence": pytest.approx(0.875, abs=0.01), "accuracy": 1, "utterances": 3}
+
+
+def test_calibration_error_weighs_each_bins_gap_by_its_turns():
+    logits = np.log([[0.9, 0.1]] * 3 + [[0.45, 0.55]])
+    error = score(np.array([0, 0, 1, 1]), logits, "ab")["calibration_error"]
+    assert error == pytest.approx((3 * (0.9 - 2 / 3) + 0.45) / 4)

@@ -57,10 +57,14 @@ def losses(run):
 
 def test_a_run_holds_its_settings_history_and_the_best_epochs_scores(finished):
     config, history = read_json(finished / "config.json"), read_lines(finished / "history.jsonl")
-    assert (config["format_version"], config["versions"]["jax"]) == (1, jax.__version__)
+    assert (config["format_version"], config["versions"]["jax"]) == (2, jax.__version__)
     assert [record["epoch"] for record in history] == [1, 2, 3, 4]
     best = max(history, key=lambda record: record["validation_weighted_f1"])
-    assert read_json(finished / "validation/metrics.json")["loss"] == best["validation_loss"]
+    scores = read_json(finished / "validation/metrics.json")
+    assert scores["weighted_f1"] == best["validation_weighted_f1"]
+    assert scores["temperature"] == best["temperature"] != 1
+    assert scores["loss"] < best["validation_loss"]
+    assert "Learning curves" in (finished / "report.html").read_text()
     (events,) = (finished / "tensorboard").iterdir()
     assert events.read_bytes().count(b"validation_weighted_f1") == 4
 

@@ -1,5 +1,6 @@
 """A tiny model and small invented conversations to run it on."""
 
+import csv
 import dataclasses
 import functools
 
@@ -54,6 +55,18 @@ def conversations(folder, lengths, seed=0):
     ]
 
 
+def write_manifest(path, talks, rename=str, audio=str):
+    with path.open("w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["conversation", "speaker", "text", "audio", "emotion"])
+        for talk in talks:
+            writer.writerows(
+                [talk.id, rename(turn.speaker), turn.text, audio(turn.audio), turn.emotion]
+                for turn in talk.turns
+            )
+    return path
+
+
 def changed(conversation, index, **fields):
     turns = list(conversation.turns)
     turns[index] = dataclasses.replace(turns[index], **fields)
@@ -62,7 +75,7 @@ def changed(conversation, index, **fields):
 
 def dataset(talks, chosen=None):
     chosen = chosen or settings()
-    return Dataset(talks, chosen.data, EMOTIONS, make_frontend(chosen, WORDS, "", ""))
+    return Dataset(talks, chosen, EMOTIONS, make_frontend(chosen, WORDS, "", ""))
 
 
 def batch(talks, chosen=None, capacity=CAPACITY, devices=1):

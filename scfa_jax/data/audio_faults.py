@@ -1,7 +1,8 @@
 """Which turns lose their sound or part of it, and when so many do that the path must be wrong."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from scfa_jax.conversation import Turn
 from scfa_jax.data.dataset import Dataset
@@ -16,21 +17,28 @@ MAX_SHARE, MIN_COUNT = 0.02, 20
 def refuse_missing(turns: Sequence[Turn]) -> None:
     """Needs no decoding, so a wrong path is refused at once."""
     clips = _distinct(turns)
-    gone = [_line(turn, "missing") for clip, turn in clips.items() if not clip.path.exists()]
-    _refuse_too_many(gone, len(clips))
+    _refuse_too_many(missing_files(clips.values()), len(clips))
+
+
+def missing_files(turns: Iterable[Turn]) -> list[str]:
+    return [
+        fault_line(turn, "missing")
+        for turn in turns
+        if isinstance(turn.audio, Path) and not turn.audio.exists()
+    ]
 
 
 def report_faults(datasets: Sequence[Dataset], max_seconds: float) -> None:
     clips = _distinct([turn for dataset in datasets for turn in dataset.turns])
     notes = {clip: note for dataset in datasets for clip, note in dataset.notes.items()}
-    unread = [_line(clips[clip], note.problem) for clip, note in notes.items() if note.problem]
+    unread = [fault_line(clips[clip], note.problem) for clip, note in notes.items() if note.problem]
     _refuse_too_many(unread, len(clips))
     for line in unread:
         log.warning("%s; the turn is judged without sound", line)
     for clip, note in notes.items():
         if note.seconds > max_seconds:
             cut = f"{note.seconds:.1f} s long; the first {max_seconds:g} s are heard"
-            log.warning("%s (audio.max_seconds)", _line(clips[clip], cut))
+            log.warning("%s (audio.max_seconds)", fault_line(clips[clip], cut))
 
 
 def _distinct(turns: Sequence[Turn]) -> dict[Clip, Turn]:
@@ -41,8 +49,9 @@ def _distinct(turns: Sequence[Turn]) -> dict[Clip, Turn]:
     return clips
 
 
-def _line(turn: Turn, fault: str) -> str:
-    return f"{turn.origin}: {turn.audio}: {fault}"
+def fault_line(turn: Turn, fault: str) -> str:
+    source = turn.audio if isinstance(turn.audio, Path) else "its audio"
+    return f"{turn.origin}: {source}: {fault}"
 
 
 def _refuse_too_many(faults: Sequence[str], clips: int) -> None:

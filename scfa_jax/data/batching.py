@@ -6,11 +6,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
-from scfa_jax.batch import PAD, Batch, Speech, Turns, Words
+from scfa_jax.batch import PAD, Batch, Speech, Words
 from scfa_jax.data.dataset import Dataset
 from scfa_jax.data.packing import pack, round_up
 from scfa_jax.data.plan import Capacity, Step, judged_of, passage_lengths, turns_of
+from scfa_jax.data.rows import lay_frames, lay_turns, lay_words
 from scfa_jax.features.clips import FrameFormat
+from scfa_jax.features.passages import numbered
 
 PREFETCH = 3
 
@@ -29,36 +31,19 @@ def batches(
 
 
 def make_batch(dataset: Dataset, step: Step, capacity: Capacity, devices: int = 1) -> Batch:
-    index = turns_of(step)
-    columns = Turns(
-        conversation=np.repeat(np.arange(len(step)), [len(window.seen) for window in step]),
-        position=np.concatenate([np.arange(len(window.seen)) for window in step]),
-        speaker=dataset.speakers[index],
-        label=np.where(judged_of(step), dataset.labels[index], PAD),
-    )
-    table = np.full((len(columns), capacity.turns), PAD, np.int32)
-    table[:, : len(index)] = columns
-    ears = dataset.ears
+    index, ears = turns_of(step), dataset.ears
+    labels = np.where(judged_of(step), dataset.labels[index], PAD)
     return Batch(
-        turns=Turns(*table),
+        turns=lay_turns(step, dataset.speakers[index], labels, capacity.turns),
         text=_words(dataset, step, capacity, devices) if dataset.reader else None,
         audio=_speech(dataset, step, ears.format, capacity, devices) if ears else None,
     )
 
 
 def _words(dataset: Dataset, step: Step, capacity: Capacity, devices: int) -> Words:
-    shape = (round_up(capacity.word_rows, devices), capacity.row_words)
-    words = Words(np.zeros(shape, np.int32), *np.full((2, *shape), PAD, np.int32))
-    places = enumerate(pack(passage_lengths(dataset, step), capacity.word_rows))
-    first_turn = 0
-    for window in step:
-        for ids, turn in dataset.passages[window]:
-            number, (row, start) = next(places)
-            cells = row, slice(start, start + len(ids))
-            words.ids[cells], words.passage[cells] = ids, number
-            words.turn[cells] = np.where(turn == PAD, PAD, first_turn + turn)
-        first_turn += len(window.seen)
-    return words
+    passages = numbered((dataset.passages[window], len(window.seen)) for window in step)
+    places = pack(passage_lengths(dataset, step), capacity.word_rows)
+    return lay_words(passages, places, (round_up(capacity.word_rows, devices), capacity.row_words))
 
 
 def _speech(
@@ -66,12 +51,7 @@ def _speech(
 ) -> Speech:
     """A row for each device."""
     share = round_up(capacity.frames / devices + capacity.clip_frames, form.multiple)
-    shape = (devices, min(share, capacity.frames))
-    speech = Speech(np.zeros((*shape, *form.shape), np.float16), np.full(shape, PAD, np.int32))
     index = turns_of(step)
-    counts = dataset.frame_counts[index]
-    for turn, (row, start) in enumerate(pack(form.room(counts), devices)):
-        if counts[turn] and dataset.store and (clip := dataset.clips[index[turn]]):
-            cells = row, slice(start, start + counts[turn])
-            speech.frames[cells], speech.turn[cells] = dataset.store.read(clip), turn
-    return speech
+    places = pack(form.room(dataset.frame_counts[index]), devices)
+    clips = map(dataset.frames, (dataset.clips[i] for i in index))
+    return lay_frames(clips, places, (devices, min(share, capacity.frames)), form.shape)

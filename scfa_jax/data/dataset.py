@@ -1,36 +1,36 @@
 """One split, ready for batching: its turns in order, with words in memory and sound on disk."""
 
-import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from scfa_jax.batch import PAD
 from scfa_jax.cache import digest
-from scfa_jax.conversation import Conversation, Turn, speaker_numbers
+from scfa_jax.conversation import Conversation, Turn, speaker_numbers, turns_in
 from scfa_jax.data.store import Store
 from scfa_jax.errors import UserError
-from scfa_jax.features.clips import clip_of
+from scfa_jax.features.clips import Clip, clip_of
 from scfa_jax.features.frontend import Frontend
 from scfa_jax.features.log_mel import FRAMES_PER_SECOND
-from scfa_jax.settings import DataSettings
-from scfa_jax.windows import cut_windows
+from scfa_jax.settings import Settings
+from scfa_jax.windows import conversation_windows
 
 
 class Dataset:
     def __init__(
         self,
         conversations: Sequence[Conversation],
-        settings: DataSettings,
+        settings: Settings,
         emotions: Sequence[str],
         frontend: Frontend,
         *,
         training: bool = False,
     ) -> None:
         self.conversations = conversations
-        self.turns = [turn for conversation in conversations for turn in conversation.turns]
+        self.turns = turns_in(conversations)
         self.reader, self.ears = reader, ears = frontend
-        self.labels = np.array([_label(turn, emotions) for turn in self.turns], np.int32)
+        self.labels = label_numbers(self.turns, emotions)
         self.speakers = np.concatenate([speaker_numbers(c.turns) for c in conversations])
 
         self.clips = [clip_of(turn) if ears else None for turn in self.turns]
@@ -39,17 +39,20 @@ class Dataset:
         self.notes = {clip: self.store.note(clip) for clip in clips} if self.store else {}
         self.frame_counts = np.array([self.notes[c].frames if c else 0 for c in self.clips])
 
-        limits = settings.window_turns, int(settings.window_seconds * FRAMES_PER_SECOND)
-        edges = itertools.accumulate((len(c.turns) for c in conversations), initial=0)
-        self.windows = [
-            window
-            for start, stop in itertools.pairwise(edges)
-            for window in cut_windows(range(start, stop), self.frame_counts, *limits)
-        ]
+        self.windows = conversation_windows(
+            (len(conversation.turns) for conversation in conversations),
+            self.frame_counts,
+            settings.data.window_turns,
+            int(settings.data.window_seconds * FRAMES_PER_SECOND),
+            causal=settings.model.causal,
+        )
         self.passages = {
             window: reader.passages([self.turns[i] for i in window.seen]) if reader else []
             for window in self.windows
         }
+
+    def frames(self, clip: Clip | None) -> Sequence[Any] | np.ndarray:
+        return self.store.read(clip) if self.store and clip else ()
 
     def frame_room(self) -> np.ndarray:
         """The frames that each turn takes in a row."""
@@ -65,6 +68,10 @@ class Dataset:
             "audio": [clip and (*clip[1:], self.notes[clip].checksum) for clip in self.clips],
         }
         return {name: digest(values) for name, values in parts.items()}
+
+
+def label_numbers(turns: Sequence[Turn], emotions: Sequence[str]) -> np.ndarray:
+    return np.array([_label(turn, emotions) for turn in turns], np.int32)
 
 
 def _label(turn: Turn, emotions: Sequence[str]) -> int:

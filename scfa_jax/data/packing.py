@@ -1,5 +1,6 @@
 """Laying sequences of different lengths end to end in rows."""
 
+import bisect
 import heapq
 
 import numpy as np
@@ -22,3 +23,18 @@ def pack(lengths: Int[np.ndarray, " turns"], rows: int) -> Int[np.ndarray, "turn
         places[i] = row, offset
         heapq.heapreplace(filled, (offset + int(lengths[i]), row))
     return places
+
+
+def fill_rows(lengths: Int[np.ndarray, " turns"], size: int) -> list[list[int]]:
+    """The sequences in each of as few rows as may be: longest first, into the tightest gap."""
+    rows: list[list[int]] = []
+    gaps: list[tuple[int, int]] = []
+    for i in np.argsort(-lengths, kind="stable").tolist():
+        if (found := bisect.bisect_left(gaps, (lengths[i], 0))) < len(gaps):
+            gap, row = gaps.pop(found)
+        else:
+            gap, row = size, len(rows)
+            rows.append([])
+        rows[row].append(i)
+        bisect.insort(gaps, (gap - int(lengths[i]), row))
+    return rows

@@ -1,4 +1,4 @@
-"""Which conversations go into which step. The plan does not depend on the devices."""
+"""Which conversations go into which training step, whatever the devices."""
 
 import collections
 from collections.abc import Sequence
@@ -66,14 +66,10 @@ def enlarge(capacity: Capacity, dataset: Dataset) -> Capacity:
     return capacity
 
 
-def plan_steps(
-    dataset: Dataset, capacity: Capacity, shuffle: np.random.Generator | None = None
-) -> list[Step]:
-    """Fills steps to the capacity. Shuffled plans are for training, and skip unlabelled windows."""
-    order = np.arange(len(dataset.windows))
-    if shuffle is not None:
-        labelled = [(dataset.labels[window.judged] != PAD).any() for window in dataset.windows]
-        order = shuffle.permutation(order[labelled])
+def plan_steps(dataset: Dataset, capacity: Capacity, shuffle: np.random.Generator) -> list[Step]:
+    """Fills steps to the capacity, with the windows that have a label."""
+    labelled = [(dataset.labels[window.judged] != PAD).any() for window in dataset.windows]
+    order = shuffle.permutation(np.flatnonzero(labelled))
     sizes = _sizes(dataset).tolist()
 
     def windows(numbers: list[int]) -> Step:

@@ -4,6 +4,7 @@ import functools
 import logging
 import threading
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 import filelock
@@ -11,7 +12,7 @@ import numpy as np
 from jaxtyping import Float
 
 from scfa_jax.cache import cache_folder, digest, file_stamp
-from scfa_jax.features.clips import Clip
+from scfa_jax.features.clips import Clip, hearing_order
 from scfa_jax.features.frontend import Ears
 
 log = logging.getLogger(__name__)
@@ -30,9 +31,10 @@ class Store:
     def __init__(self, clips: Iterable[Clip], ears: Ears, *, training: bool = False) -> None:
         from scfa_jax.data.builder import ClipFeatures  # Text-only runs never pay for TFDS.
 
-        ordered = sorted(dict.fromkeys(clips), key=lambda clip: (clip.path, str(clip.channel)))
+        ordered = hearing_order(clips)
         self._rows = {clip: row for row, clip in enumerate(ordered)}
-        stamps = [file_stamp(path) for path in dict.fromkeys(clip.path for clip in ordered)]
+        files = dict.fromkeys(clip.source for clip in ordered)
+        stamps = [file_stamp(path) for path in files if isinstance(path, Path)]
         folder = cache_folder("features") / digest(ears.recipe(training=training), ordered, stamps)
         hear = functools.partial(ears.hear, ordered, training=training)
         with filelock.FileLock(folder.with_suffix(".lock")):

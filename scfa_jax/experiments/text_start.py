@@ -1,4 +1,4 @@
-"""What the text encoder starts from: learned embeddings, word vectors or a pretrained model."""
+"""What the text encoder starts from: learned embeddings, word vectors, BERT or another run."""
 
 import collections
 import logging
@@ -10,11 +10,13 @@ from flax import traverse_util
 from scfa_jax.cache import digest
 from scfa_jax.conversation import Turn
 from scfa_jax.errors import UserError
+from scfa_jax.experiments.warm_start import Source
 from scfa_jax.features.subwords import Subwords
 from scfa_jax.features.vectors import load_vectors
 from scfa_jax.features.words import UNKNOWN, split_words
 from scfa_jax.pretrained.bert import BertSizes, load_bert
 from scfa_jax.pretrained.files import TOKENIZER, ModelFiles, checksum
+from scfa_jax.run.folder import Inputs
 from scfa_jax.settings import Settings, TextSettings
 
 log = logging.getLogger(__name__)
@@ -29,12 +31,31 @@ class TextStart(NamedTuple):
     checksum: str = ""
 
 
-def choose_text_start(training_turns: Sequence[Turn], settings: Settings) -> TextStart:
+def choose_text_start(
+    training_turns: Sequence[Turn], settings: Settings, source: Source | None
+) -> TextStart:
     if not settings.text.enabled:
         return TextStart()
+    if source and "text" in source.modalities:
+        return _from_run(source.inputs, settings.text)
     if settings.model.pretrained:
         return _from_bert(settings.text)
     return _from_words(training_turns, settings.text)
+
+
+def _from_run(inputs: Inputs, settings: TextSettings) -> TextStart:
+    bert = BertSizes(**inputs.bert) if inputs.bert else None
+    if bert:
+        _check_window(bert, settings)
+    return TextStart(inputs.vocabulary, inputs.constants.get("text"), None, inputs.tokenizer, bert)
+
+
+def _check_window(sizes: BertSizes, settings: TextSettings) -> None:
+    if settings.window_tokens > sizes.positions:
+        raise UserError(
+            f"{settings.encoder} reads at most {sizes.positions} tokens. "
+            "Lower --config.text.window_tokens to that."
+        )
 
 
 def _from_words(turns: Sequence[Turn], settings: TextSettings) -> TextStart:
@@ -53,11 +74,7 @@ def _from_words(turns: Sequence[Turn], settings: TextSettings) -> TextStart:
 def _from_bert(settings: TextSettings) -> TextStart:
     files = ModelFiles(settings.encoder, "text.encoder")
     sizes, params = load_bert(files)
-    if settings.window_tokens > sizes.positions:
-        raise UserError(
-            f"{settings.encoder} reads at most {sizes.positions} tokens. "
-            "Lower --config.text.window_tokens to that."
-        )
+    _check_window(sizes, settings)
     path = files.path(TOKENIZER)
     try:
         tokenizer = path.read_text(encoding="utf-8")

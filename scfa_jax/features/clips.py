@@ -1,8 +1,9 @@
 """From audio files to each clip's features, on all cores."""
 
+import dataclasses
 import hashlib
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,15 +12,22 @@ import numpy as np
 from jaxtyping import Int
 
 from scfa_jax.conversation import Turn
-from scfa_jax.features.decoding import SAMPLE_RATE, UnreadableAudio, decode
+from scfa_jax.features.decoding import SAMPLE_RATE, UnreadableAudio, convert, decode
 
 CLIPS_PER_PROCESS = 500  # Fewer take less time than a process takes to import librosa.
 CLIPS_PER_ROUND = 128  # For each process.
 END_TOLERANCE = 0.5  # Seconds. Transcripts' last times often overshoot a little.
+LOUDEST = 8.0  # Processed sound may pass 1. Far past it, integers were cast without scaling.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Samples:
+    values: np.ndarray  # A column a channel.
+    rate: int
 
 
 class Clip(NamedTuple):
-    path: Path
+    source: Path | Samples
     channel: int | None
     start: float | None
     end: float | None
@@ -37,6 +45,8 @@ class FrameFormat(NamedTuple):
         return np.where(frames > 0, -(-(frames + self.gap) // self.block) * self.block, 0)
 
 
+EMPTY = "0 seconds long"
+
 Extract = Callable[[np.ndarray], Any]  # From samples to frames. It is sent to other processes.
 
 
@@ -48,45 +58,75 @@ class Heard(NamedTuple):
 
 
 def clip_of(turn: Turn) -> Clip | None:
-    return None if turn.audio is None else Clip(turn.audio, turn.channel, turn.start, turn.end)
+    if turn.audio is None:
+        return None
+    if isinstance(turn.audio, np.ndarray):
+        assert turn.sample_rate
+        return Clip(Samples(turn.audio, turn.sample_rate), turn.channel, turn.start, turn.end)
+    return Clip(Path(turn.audio), turn.channel, turn.start, turn.end)
+
+
+def hearing_order(clips: Iterable[Clip | None]) -> list[Clip]:
+    """Each clip once, with those of a recording and channel together."""
+
+    def recording(clip: Clip) -> tuple[Path, str]:
+        return clip.source if isinstance(clip.source, Path) else Path(), str(clip.channel)
+
+    return sorted(dict.fromkeys(filter(None, clips)), key=recording)
 
 
 def hear(clips: Sequence[Clip], max_seconds: float, extract: Extract) -> Iterator[Heard]:
     """In order. Neighbours from one recording and channel share one decoding."""
     groups = [list(group) for _, group in itertools.groupby(clips, lambda clip: clip[:2])]
     jobs = min(joblib.cpu_count(), len(groups), 1 + len(clips) // CLIPS_PER_PROCESS)
+    # An array would be copied to another process whole, for each turn that is cut from it.
+    if jobs <= 1 or any(isinstance(clip.source, Samples) for clip in clips):
+        for group in groups:
+            yield from _hear_recording(group, max_seconds, extract)
+        return
     # In rounds, or the workers would run ahead of a slow reader and fill the memory.
     size = jobs * max(CLIPS_PER_ROUND * len(groups) // len(clips), 1)
     with joblib.Parallel(jobs) as parallel:
         for start in range(0, len(groups), size):
             part = groups[start : start + size]
-            work = (joblib.delayed(_hear_recording)(group, max_seconds, extract) for group in part)
+            work = (joblib.delayed(_hear_all)(group, max_seconds, extract) for group in part)
             yield from itertools.chain.from_iterable(parallel(work))
 
 
-def _hear_recording(clips: Sequence[Clip], max_seconds: float, extract: Extract) -> list[Heard]:
-    path, channel, _, _ = clips[0]
+def _hear_all(clips: Sequence[Clip], max_seconds: float, extract: Extract) -> list[Heard]:
+    return list(_hear_recording(clips, max_seconds, extract))
+
+
+def _hear_recording(clips: Sequence[Clip], max_seconds: float, extract: Extract) -> Iterator[Heard]:
+    source, channel, _, _ = clips[0]
+    if isinstance(source, Samples):
+        yield from (_hear_clip(source, clip, max_seconds, extract) for clip in clips)
+        return
     try:
-        samples = decode(path, channel)
+        recording = Samples(decode(source, channel), SAMPLE_RATE)
     except UnreadableAudio as error:
-        return [Heard(problem=str(error))] * len(clips)
-    with path.open("rb") as file:
+        yield from [Heard(problem=str(error))] * len(clips)
+        return
+    with source.open("rb") as file:
         checksum = hashlib.file_digest(file, "sha256").hexdigest()[:16]
-    return [
-        _hear_clip(samples, clip, max_seconds, extract)._replace(checksum=checksum)
-        for clip in clips
-    ]
+    for clip in clips:
+        yield _hear_clip(recording, clip, max_seconds, extract)._replace(checksum=checksum)
 
 
-def _hear_clip(samples: np.ndarray, clip: Clip, max_seconds: float, extract: Extract) -> Heard:
-    length = len(samples) / SAMPLE_RATE
+def _hear_clip(recording: Samples, clip: Clip, max_seconds: float, extract: Extract) -> Heard:
+    rate = recording.rate
+    length = len(recording.values) / rate
     start, end = clip.start or 0.0, length if clip.end is None else clip.end
     if max(start, end - END_TOLERANCE) > length:
-        return Heard(problem=f"the turn's times run past the file's end, at {length:.2f} s")
-    samples = samples[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)]
-    if not len(samples):
-        return Heard(problem="0 seconds long")
-    heard = samples[: round(max_seconds * SAMPLE_RATE)]
+        return Heard(problem=f"the turn's times run past the recording's end, at {length:.2f} s")
+    samples = recording.values[round(start * rate) : round(end * rate)]
+    heard = samples[: round(max_seconds * rate)]
+    if isinstance(clip.source, Samples):
+        if heard.dtype.kind == "f" and not np.abs(heard).max(initial=0) <= LOUDEST:
+            return Heard(problem="float samples must be finite, and scaled to lie within -1 and 1")
+        heard = convert(heard, rate, clip.channel)
+    if not len(heard):
+        return Heard(problem=EMPTY)
     if not np.abs(heard).max() < 1e9:
         return Heard(problem="corrupt: its samples are out of range")
-    return Heard(extract(heard), len(samples) / SAMPLE_RATE)
+    return Heard(extract(heard), len(samples) / rate)

@@ -1,4 +1,4 @@
-"""Audio and video files to mono samples."""
+"""Audio and video files, and arrays, to mono samples."""
 
 import errno
 import itertools
@@ -50,6 +50,19 @@ def decode(path: Path, channel: int | None = None) -> NDArray[np.float32]:
     return samples
 
 
+def convert(samples: np.ndarray, rate: int, channel: int | None) -> NDArray[np.float32]:
+    """What `decode` would give for a file of these samples, which have a column a channel."""
+    if not len(samples):
+        return np.zeros(0, np.float32)
+    values = samples.astype(np.float32, order="C")
+    if samples.dtype.kind == "i":
+        values /= -np.iinfo(samples.dtype).min
+    frame = av.AudioFrame.from_ndarray(values.reshape(1, -1), "flt", f"{samples.shape[1]}c")
+    frame.rate = rate
+    blocks = [_mono(block, channel, "The array") for block in _resampled([frame])]
+    return np.concatenate([np.zeros(0, np.float32), *blocks])
+
+
 def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:
     if not container.streams:  # An mp4 with no samples lists no tracks.
         return
@@ -84,13 +97,13 @@ def _resampled(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
             yield from resampler.resample(frame)
 
 
-def _mono(block: av.AudioFrame, channel: int | None, path: Path) -> NDArray[np.float32]:
+def _mono(block: av.AudioFrame, channel: int | None, source: Path | str) -> NDArray[np.float32]:
     names = [each.name for each in block.layout.channels]
     samples = np.asarray(block.to_ndarray(), np.float32).reshape(-1, len(names))
     if channel is not None:
         if not 0 <= channel < len(names):
             raise UserError(
-                f"{path} has {len(names)} channel(s), so there is no channel {channel}. "
+                f"{source} has {len(names)} channel(s), so there is no channel {channel}. "
                 "Count channels from 0, or leave the channel empty to mix them down."
             )
         return samples[:, channel].copy()

@@ -49,8 +49,10 @@ def make_frontend(
     text, audio, pretrained = settings.text, settings.audio, settings.model.pretrained
     reader: Reader | None = None
     ears: Ears | None = None
-    if text.enabled:
-        reader = Subwords(tokenizer, text.window_tokens) if pretrained else Vocabulary(vocabulary)
+    if text.enabled and pretrained:
+        reader = Subwords(tokenizer, text.window_tokens, causal=settings.model.causal)
+    elif text.enabled:
+        reader = Vocabulary(vocabulary)
     if audio.enabled and pretrained:
         dtype = compute_dtype(settings.train.precision)
         ears = WhisperEars(ModelFiles(whisper, "audio.encoder"), audio.max_seconds, dtype)

@@ -13,11 +13,12 @@ from scfa_jax.windows import MARGIN, cut_windows
 
 
 class Subwords:
-    def __init__(self, tokenizer: str, max_words: int) -> None:
+    def __init__(self, tokenizer: str, max_words: int, *, causal: bool = False) -> None:
         """`tokenizer` is the text of a tokenizer.json."""
         import tokenizers  # Only the pretrained variant pays for the import.
 
         self.max_words: float = max_words
+        self._causal = causal
         self._tokenizer = tokenizers.Tokenizer.from_str(tokenizer)
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
@@ -41,12 +42,15 @@ class Subwords:
             at for end, n in zip(ends, sizes, strict=True) for at in range(end - n, end, longest)
         ]
         edges = np.array([*starts, len(ids)])
-        passages = []
-        for seen, judged in cut_windows(range(len(starts)), np.diff(edges), room, room):
+        passages, spoken = [], np.repeat(np.arange(len(turns)), sizes)
+        pieces = range(len(starts))
+        for seen, judged in cut_windows(pieces, np.diff(edges), room, room, causal=self._causal):
             place = np.arange(edges[seen.start], edges[seen.stop])
             pooled = (edges[judged.start] <= place) & (place < edges[judged.stop])
             turn = np.where(pooled, owner[place], PAD)
-            passages.append(Passage(np.r_[self._start, ids[place]], np.r_[PAD, turn]))
+            # The start token comes before every turn, or it would carry later ones back.
+            order = np.r_[PAD, spoken[place]] if self._causal else None
+            passages.append(Passage(np.r_[self._start, ids[place]], np.r_[PAD, turn], order))
         return passages
 
 

@@ -8,9 +8,9 @@ from scfa_jax.features.decoding import SAMPLE_RATE
 from scfa_jax.features.log_mel import mel_power
 
 FFT_SIZE = 400  # Samples.
-# Each view's speed and sample rate. The encoder is frozen, so variety has to be there before
-# it runs: other voices, and a telephone line.
-ALTERATIONS = ((1.0, SAMPLE_RATE), (0.92, 8000), (1.08, SAMPLE_RATE))
+# Each further view's speed and sample rate. The encoder is frozen, so variety has to be there
+# before it runs: other voices, and a telephone line.
+ALTERATIONS = ((0.92, 8000), (1.08, SAMPLE_RATE))
 
 
 def whisper_mel(
@@ -27,4 +27,5 @@ def whisper_views(samples: np.ndarray, mels: int, views: int) -> list[np.ndarray
         sent = librosa.resample(samples, orig_sr=SAMPLE_RATE * speed, target_sr=rate)
         return librosa.resample(sent, orig_sr=rate, target_sr=SAMPLE_RATE)
 
-    return [whisper_mel(altered(*view), mels) for view in ALTERATIONS[:views]]
+    versions = [samples, *(altered(*view) for view in ALTERATIONS[: views - 1])]
+    return [whisper_mel(version, mels) for version in versions]

@@ -36,22 +36,29 @@ class WhisperEars:
             self._sizes, _ = convert_whisper(config, tensors)
         except KeyError as error:
             raise files.error(f"lacks {error}") from error
-        self._files, self._max_seconds = files, max_seconds
+        self._files, self._max_seconds, self._variables = files, max_seconds, None
         self._model, self.checksum = Whisper(self._sizes, dtype), checksum(tensors)
         shape = (self._sizes.layers + 1, self._sizes.width)
         self.format = FrameFormat(shape, block=VIEWS, gap=0, multiple=8 * VIEWS)
+
+    def hold(self) -> None:
+        """Keeps the weights in memory, for a caller that will hear again and again."""
+        self._variables = self._load()
+
+    def _load(self) -> Any:
+        return jax.device_put(convert_whisper(*read_whisper(self._files))[1])
 
     def save(self, folder: Path) -> None:
         write_model(folder, *read_whisper(self._files))
 
     def recipe(self, *, training: bool) -> Any:
-        views = ALTERATIONS if training else ALTERATIONS[:1]
+        views = ALTERATIONS if training else ()
         return RECIPE, self._max_seconds, self.checksum, self._model.dtype, views, self.format.shape
 
     def hear(self, clips: Sequence[Clip], *, training: bool) -> Iterator[Heard]:
         views = VIEWS if training else 1
         mels = functools.partial(whisper_views, mels=self._sizes.mels, views=views)
-        variables = jax.device_put(convert_whisper(*read_whisper(self._files))[1])
+        variables = self._variables or self._load()
         stream = hear(clips, self._max_seconds, mels)
         while group := list(itertools.islice(stream, CLIPS_AT_A_TIME)):
             pooled = iter(self._pool(variables, [view for each in group for view in each.frames]))
@@ -67,7 +74,7 @@ class WhisperEars:
                 by_length[length].append((i, piece))
         sums, counts = np.zeros((len(inputs), *self.format.shape)), np.zeros((len(inputs), 1, 1))
         for length, pieces in by_length.items():
-            rows = max(FRAMES_PER_CALL // length, 1)
+            rows = max(FRAMES_PER_CALL // length, 1) if len(pieces) > 1 else 1
             for start in range(0, len(pieces), rows):
                 part = pieces[start : start + rows]
                 log_mel = np.zeros((rows, length, self._sizes.mels), np.float32)

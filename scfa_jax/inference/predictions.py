@@ -1,37 +1,85 @@
-"""Predictions as the records of `predictions.jsonl`."""
+"""What the model says of a turn, as an object and as a record of `predictions.jsonl`."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float
 
-from scfa_jax.conversation import Conversation
+from scfa_jax.conversation import Conversation, turns_in
+from scfa_jax.inference.scoring import Judgement
+from scfa_jax.metrics import log_softmax
 
 
-def prediction_records(
+class Attended(NamedTuple):
+    turn: int
+    weight: float  # Its share of the judged turn's attention.
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Prediction:
+    conversation: str
+    turn: int  # From 0, within its conversation.
+    speaker: str
+    text: str
+    emotion: str
+    confidence: float
+    probabilities: dict[str, float]
+    attended: tuple[Attended, ...]  # Earlier turns, the most attended first.
+    label: str | None
+    audio: str | None
+    start: float | None
+    end: float | None
+    notes: tuple[str, ...]  # Of "no_audio" and "shortened_audio".
+
+    def record(self) -> dict[str, Any]:
+        """For JSON, without what is not known."""
+        values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        values["attended"] = [each._asdict() for each in self.attended]
+        values["notes"] = list(self.notes) or None
+        return {name: value for name, value in values.items() if value is not None}
+
+
+def make_predictions(
     conversations: Sequence[Conversation],
-    log_probabilities: Float[np.ndarray, "turns emotions"],
+    judgement: Judgement,
+    notes: Sequence[tuple[str, ...]],
     emotions: Sequence[str],
-) -> Iterator[dict[str, Any]]:
-    """In the order of the input."""
-    turns = ((c.id, number, turn) for c in conversations for number, turn in enumerate(c.turns))
-    pairs = sorted(zip(turns, log_probabilities, strict=True), key=lambda pair: pair[0][2].row)
-    for (conversation, number, turn), row in pairs:
-        probabilities = dict(zip(emotions, np.exp(row.astype(float)).tolist(), strict=True))
-        emotion = emotions[row.argmax()]  # Eq. 18
-        known = {
-            "label": turn.emotion,
-            "audio": turn.audio and str(turn.audio),
-            "start": turn.start,
-            "end": turn.end,
-        }
-        yield {
-            "conversation": conversation,
-            "turn": number,
-            "speaker": turn.speaker,
-            "text": turn.text,
-            "emotion": emotion,
-            "confidence": probabilities[emotion],
-            "probabilities": probabilities,
-        } | {name: value for name, value in known.items() if value is not None}
+    temperature: float,
+    first: int = 0,
+) -> Iterator[Prediction]:
+    """In the conversations' order. `first` is the number of each one's first turn."""
+    turns = ((c.id, n, turn) for c in conversations for n, turn in enumerate(c.turns, first))
+    rows = np.exp(log_softmax(judgement.logits, temperature)).tolist()
+    looks = zip(judgement.back.tolist(), judgement.attention.tolist(), strict=True)
+    for (name, number, turn), row, look, noted in zip(turns, rows, looks, notes, strict=True):
+        confidence = max(row)
+        yield Prediction(
+            conversation=name,
+            turn=number,
+            speaker=turn.speaker,
+            text=turn.text,
+            emotion=emotions[row.index(confidence)],  # Eq. 18
+            confidence=confidence,
+            probabilities=dict(zip(emotions, row, strict=True)),
+            attended=tuple(
+                Attended(number - back, weight)
+                for back, weight in zip(*look, strict=True)
+                if weight > 0
+            ),
+            label=turn.emotion,
+            audio=str(turn.audio) if isinstance(turn.audio, Path) else None,
+            start=turn.start,
+            end=turn.end,
+            notes=noted,
+        )
+
+
+def in_input_order(
+    predictions: Iterator[Prediction], conversations: Sequence[Conversation]
+) -> list[Prediction]:
+    """A file may interleave its conversations."""
+    rows = (turn.row for turn in turns_in(conversations))
+    pairs = sorted(zip(rows, predictions, strict=True), key=lambda pair: pair[0])
+    return [prediction for _, prediction in pairs]

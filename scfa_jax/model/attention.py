@@ -30,4 +30,6 @@ class Attention(nn.Module):
         # Selection, since multiplying by minus infinity would favour negative scores. A turn
         # with nothing to attend to gets zero, not an even share of what it may not see.
         weights = nn.softmax(jnp.where(mask, scores, jnp.finfo(scores.dtype).min))
-        return jnp.einsum("mhqk,khd->qmhd", jnp.where(mask, weights, 0), v).reshape(turns, -1)
+        weights = jnp.where(mask, weights, 0)
+        self.sow("attention", "weights", weights.mean(1).sum(0))
+        return jnp.einsum("mhqk,khd->qmhd", weights, v).reshape(turns, -1)

@@ -15,9 +15,12 @@ from scfa_jax.settings import ModelSettings
 POSITION_SCALE = 0.1
 
 
-def visible_turns(turns: Turns, present: Bool[Array, " turns"]) -> Bool[Array, "turns turns"]:
+def visible_turns(
+    turns: Turns, present: Bool[Array, " turns"], *, causal: bool
+) -> Bool[Array, "turns turns"]:
     """Which turns (columns) a turn (row) may attend to."""
-    return (turns.conversation[:, None] == turns.conversation) & present
+    visible = (turns.conversation[:, None] == turns.conversation) & present
+    return visible & (turns.position[:, None] >= turns.position) if causal else visible
 
 
 def sinusoids(position: Int[Array, " turns"], width: int) -> Float[Array, "turns width"]:
@@ -75,7 +78,7 @@ class ConversationEncoder(nn.Module):
         if settings.context:
             original = nn.Dense(settings.width, name="original")(utterances.original)
             original = dropout(original) + positions
-        visible = visible_turns(turns, utterances.present)
+        visible = visible_turns(turns, utterances.present, causal=settings.causal)
         same_speaker = turns.speaker[:, None] == turns.speaker
         for layer in range(settings.layers):
             block = IntraModalLayer(settings, name=f"layer_{layer}")

@@ -36,6 +36,7 @@ class BertEncoder(nn.Module):
             words.ids,
             position,
             words.passage,
+            words.order,
             rngs={"rows": self.make_rng("rows")} if train else None,
         )
         by_turn = (words.turn, turns, self.axis_name)

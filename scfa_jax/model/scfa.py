@@ -1,12 +1,14 @@
 """The whole model: utterance and conversation encoders, fusion (eq. 12-15), classifier (16-17)."""
 
+import itertools
+from collections.abc import Mapping
+
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float
 
-from scfa_jax.batch import Batch, Turns
+from scfa_jax.batch import Batch, Speech, Turns, Words
 from scfa_jax.devices import products_in
 from scfa_jax.model.attention import Attention
 from scfa_jax.model.conversation import ConversationEncoder, branch_init, visible_turns
@@ -16,6 +18,9 @@ from scfa_jax.model.text import TextEncoder
 from scfa_jax.model.utterances import Utterances
 from scfa_jax.pretrained.bert import BertSizes
 from scfa_jax.settings import ModelSettings, Settings
+
+MODALITIES = ("text", "audio")
+CORRECTION = 0.1  # Scales the joint classifier, so that it starts with little say.
 
 
 class CrossModalAttention(nn.Module):
@@ -59,26 +64,65 @@ class SCFA(nn.Module):
     dtype: DTypeLike = jnp.float32
     axis_name: str | None = None
 
-    @nn.compact
     def __call__(self, batch: Batch, *, train: bool = False) -> Float[Array, "turns emotions"]:
+        turns, parts = len(batch.turns.position), {"text": batch.text, "audio": batch.audio}
+        utterances = {
+            name: self.encode(rows, turns, train=train)
+            for name, rows in parts.items()
+            if rows is not None
+        }
+        return self.classify(utterances, batch.turns, train=train)
+
+    @nn.compact
+    def encode(self, rows: Words | Speech, turns: int, *, train: bool = False) -> Utterances:
+        encoder = self.text_encoder() if isinstance(rows, Words) else self.audio_encoder()
         with products_in(self.dtype):
-            utterances = self.encode_utterances(batch, train=train)
-            return self.classify(utterances, batch.turns, train=train)
+            encoded = encoder(rows, turns, train=train)
+        return encoded.only(encoded.present)
+
+    @nn.compact
+    def classify(
+        self, utterances: Mapping[str, Utterances], turns: Turns, *, train: bool = False
+    ) -> Float[Array, "turns emotions"]:
+        model = self.settings.model
+        with products_in(self.dtype):
+            intra = {
+                name: ConversationEncoder(model, name=f"{name}_conversation")(
+                    utterances[name], turns, train=train
+                )
+                for name in MODALITIES
+                if name in utterances
+            }
+            features = list(intra.values())
+            if model.fusion and len(intra) == 2:
+                for target, source in itertools.permutations(MODALITIES):
+                    fuse = CrossModalAttention(model, name=f"{source}_to_{target}")
+                    visible = visible_turns(turns, utterances[source].present, causal=model.causal)
+                    features.append(fuse(intra[target], intra[source], visible, train=train))
+            classifier = Classifier(model, self.emotions, name="classifier")
+            logits = classifier(jnp.concatenate(features, -1), train=train)
+            if model.own_heads and len(intra) == 2:
+                return self.with_own_heads(logits, intra, utterances, train=train)
+            return logits
 
     @nn.nowrap
-    def classify(self, utterances: dict[str, Utterances], turns: Turns, *, train: bool) -> Array:
-        model, intra = self.settings.model, {}
-        for name, encoded in utterances.items():
-            encoder = ConversationEncoder(model, name=f"{name}_conversation")
-            intra[name] = encoder(encoded, turns, train=train)
-        features = list(intra.values())
-        if model.fusion and len(intra) == 2:
-            for target, source in (("text", "audio"), ("audio", "text")):
-                fuse = CrossModalAttention(model, name=f"{source}_to_{target}")
-                visible = visible_turns(turns, utterances[source].present)
-                features.append(fuse(intra[target], intra[source], visible, train=train))
-        classifier = Classifier(model, self.emotions, name="classifier")
-        return classifier(jnp.concatenate(features, -1), train=train)
+    def with_own_heads(
+        self,
+        joint: Float[Array, "turns emotions"],
+        intra: Mapping[str, Array],
+        utterances: Mapping[str, Utterances],
+        *,
+        train: bool,
+    ) -> Float[Array, "turns emotions"]:
+        """Each modality gives its own verdict, and the joint classifier only corrects their sum."""
+        own = {}
+        for name, z in intra.items():
+            classifier = Classifier(self.settings.model, self.emotions, name=f"{name}_classifier")
+            own[name] = classifier(z, train=train)
+            self.sow("heads", "verdicts", (own[name], utterances[name].present))
+        logits = CORRECTION * joint + own["text"] + own["audio"]
+        logits = jnp.where(utterances["text"].present[:, None], logits, own["audio"])
+        return jnp.where(utterances["audio"].present[:, None], logits, own["text"])
 
     @nn.nowrap
     def text_encoder(self) -> nn.Module:
@@ -93,18 +137,3 @@ class SCFA(nn.Module):
         if self.settings.model.pretrained:
             return WhisperEncoder(width, audio.dropout, self.axis_name, name="audio")
         return SpeechEncoder(width, audio, self.dtype, self.axis_name, name="audio")
-
-    @nn.nowrap
-    def encode_utterances(self, batch: Batch, *, train: bool) -> dict[str, Utterances]:
-        turns, utterances = len(batch.turns.position), {}
-        if batch.text is not None:
-            utterances["text"] = self.text_encoder()(batch.text, turns, train=train)
-        if batch.audio is not None:
-            utterances["audio"] = self.audio_encoder()(batch.audio, turns, train=train)
-        kept = {name: encoded.present for name, encoded in utterances.items()}
-        if train and len(utterances) == 2 and (rate := self.settings.model.modality_dropout):
-            # One draw a conversation, so that it never loses both.
-            draw = jax.random.uniform(self.make_rng("dropout"), (turns,))[batch.turns.conversation]
-            kept["text"] &= draw >= rate
-            kept["audio"] &= draw < 1 - rate
-        return {name: encoded.only(kept[name]) for name, encoded in utterances.items()}

@@ -46,13 +46,16 @@ class Bert(nn.Module):
         ids: Int[Array, "rows words"],
         position: Int[Array, "rows words"],
         sequence: Int[Array, "rows words"],
+        order: Int[Array, "rows words"] | None = None,
     ) -> tuple[Float[Array, "rows words width"], Float[Array, "rows words width"]]:
-        """The last layer's states, and the tokens' own embeddings."""
+        """The last layer's states, and the tokens' own embeddings. No token sees a higher order."""
         sizes = self.sizes
         embedded = jnp.take(self.get_variable("params", "tokens"), ids, 0)
         x = embedded + jnp.take(self.get_variable("params", "positions"), position, 0)
         x = ByteDropout(self.dropout)(nn.LayerNorm(sizes.epsilon, name="norm")(x))
         visible = sequence[:, :, None] == sequence[:, None]
+        if order is not None:
+            visible &= order[:, :, None] >= order[:, None]
         for i in range(sizes.layers):
             options = (sizes.heads, sizes.hidden, sizes.epsilon, False, self.dropout, self.dtype)
             x = TransformerLayer(*options, name=f"layer_{i}")(x, visible)

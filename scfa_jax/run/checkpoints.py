@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -14,17 +14,24 @@ History = list[dict[str, Any]]
 KEPT = 2  # States; and as many models, so that each state still has its best.
 
 
+class Best(NamedTuple):
+    weights: dict[str, Any]
+    temperature: float
+
+
 def has_checkpoints(folder: Path) -> bool:
     return bool(_epochs(folder / "latest") or _epochs(folder / "best"))
 
 
-def restore_best(folder: Path) -> dict[str, Any]:
-    """The best epoch's weights. Reads only, so the run may be read-only or still training."""
+def restore_best(folder: Path) -> Best:
+    """The best epoch's model. Reads only, so the run may be read-only or still training."""
     # A model counts once the state of its epoch is saved too. A shared run has no states.
     newest = max(_epochs(folder / "latest"), default=math.inf)
     if not (epochs := [epoch for epoch in _epochs(folder / "best") if epoch <= newest]):
         raise UserError(f"{folder} holds no model yet. Let training finish an epoch.")
-    return _restore(folder / "best" / str(epochs[-1]), None)["arrays"]
+    restored = _restore(folder / "best" / str(epochs[-1]), None)
+    # Format 1 fitted no temperature.
+    return Best(restored["arrays"], restored["notes"]["history"][-1].get("temperature", 1.0))
 
 
 def restore_latest(folder: Path, like: Any) -> tuple[Any, History] | None:

@@ -16,11 +16,13 @@ from flax import traverse_util
 from scfa_jax.atomic import atomic_write
 from scfa_jax.config import check_settings
 from scfa_jax.errors import UserError
+from scfa_jax.run.migration import migrate_inputs, migrate_settings
 from scfa_jax.settings import Settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LIBRARIES = ("scfa_jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "librosa", "av")
-OUTPUTS = ("history.jsonl", "inputs", "checkpoints", "validation", "test", "tensorboard")
+FOLDERS = ("inputs", "checkpoints", "validation", "test", "tensorboard")
+OUTPUTS = ("history.jsonl", "report.html", *FOLDERS)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,7 +34,8 @@ class Inputs:
     tokenizer: str  # The text of a pretrained text encoder's tokenizer.json.
     bert: dict[str, Any] | None  # That encoder's sizes.
     encoders: dict[str, str]  # Checksums of the pretrained weights, by modality.
-    capacity: dict[str, int]  # The shape of a scoring step, so that scores repeat exactly.
+    started_from: str  # A checksum of the model that train.start_from gave, if any.
+    window_turns: int  # The most turns that training saw together.
     fingerprints: dict[str, dict[str, str]]  # By split.
     constants: dict[str, Any]  # Word vectors and feature statistics, as Flax variables.
 
@@ -72,6 +75,7 @@ class Run:
                     f"{FORMAT_VERSION}. Upgrade scfa_jax."
                 )
             del values["versions"]
+            values = migrate_settings(values)
         return check_settings(values)
 
     def write_settings(self, settings: Settings) -> None:
@@ -83,7 +87,7 @@ class Run:
         with self._reading("inputs/constants.npz") as path, np.load(path) as arrays:
             constants = traverse_util.unflatten_dict(dict(arrays), "/")
         with self._reading("inputs/inputs.json") as path:
-            return Inputs(**json.loads(path.read_bytes()), constants=constants)
+            return Inputs(**migrate_inputs(json.loads(path.read_bytes())), constants=constants)
 
     def write_inputs(self, inputs: Inputs) -> None:
         fields = dict(vars(inputs))
@@ -92,8 +96,11 @@ class Run:
         self.write_json("inputs/inputs.json", fields)
 
     def write_json(self, name: str, value: Mapping[str, Any]) -> None:
+        self.write_text(name, json.dumps(value, indent=2) + "\n")
+
+    def write_text(self, name: str, text: str) -> None:
         with atomic_write(self.folder / name) as file:
-            file.write(json.dumps(value, indent=2).encode() + b"\n")
+            file.write(text.encode(errors="replace"))
 
     def write_lines(self, name: str, values: Iterable[Mapping[str, Any]]) -> None:
         with atomic_write(self.folder / name) as file:

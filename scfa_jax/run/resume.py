@@ -11,7 +11,7 @@ from scfa_jax.run.folder import Inputs, Run
 from scfa_jax.settings import Settings
 
 # Files may move, since their contents are compared. No schedule depends on the epoch limit.
-PLACES = {"data.root", "text.vectors", "text.encoder", "audio.encoder"}
+PLACES = {"data.root", "text.vectors", "text.encoder", "audio.encoder", "train.start_from"}
 FREE_KEYS = PLACES | {"train.epochs", "train.parallel"}
 
 
@@ -30,8 +30,10 @@ def check_same_inputs(run: Run, inputs: Inputs) -> None:
     ):
         changes.append("text.vectors gives other word vectors")
     for modality, checksum in inputs.encoders.items():
-        if checksum != before.encoders[modality]:
+        if checksum != before.encoders.get(modality):
             changes.append(f"{modality}.encoder gives another model")
+    if inputs.started_from != before.started_from:
+        changes = ["train.start_from gives another model"]
     _refuse(run, changes)
 
 

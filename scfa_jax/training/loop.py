@@ -71,6 +71,7 @@ def fit(
                 "train_loss": loss,
                 "validation_loss": _finite(scores["loss"]),
                 "validation_weighted_f1": scores["weighted_f1"],
+                "temperature": scores["temperature"],
                 "seconds": time.perf_counter() - start,
                 "utterances_per_s": rate,
             }

@@ -51,7 +51,7 @@ def rate_share(model: SCFA, path: tuple[Any, ...]) -> float:
 
 
 def initial_state(model: SCFA, key: Array, given: Variables, batch: Batch) -> TrainState:
-    """`given` holds the constants and any pretrained parameters. The rest are drawn."""
+    """`given` holds the constants and any trained weights. The rest are drawn."""
     weights: Any
     _, weights = model.apply(given, batch, rngs={"params": key}, mutable=["params", "batch_stats"])
     optimizer = make_optimizer(model).init(weights["params"])

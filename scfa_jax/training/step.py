@@ -46,17 +46,20 @@ def train_step(
         row_key = jax.random.fold_in(row_key, jax.lax.axis_index(axis_name))
 
     def objective(params: Any) -> tuple[Array, tuple[Loss, Any]]:
-        logits, statistics = model.apply(
+        logits, changed = model.apply(
             state.weights | {"params": params, "constants": fixed.constants},
             batch,
             train=True,
             rngs={"dropout": turn_key, "rows": row_key},
-            mutable=["batch_stats"],
+            mutable=["batch_stats", "heads"],
         )
-        loss = cross_entropy(
-            logits, batch.turns.label, fixed.class_weights, settings.label_smoothing
-        )
-        return loss.total / loss.weight, (loss, statistics)
+        labels, options = batch.turns.label, (fixed.class_weights, settings.label_smoothing)
+        loss, statistics = cross_entropy(logits, labels, *options), dict(changed)
+        own = [
+            cross_entropy(verdict, jnp.where(present, labels, PAD), *options).total
+            for verdict, present in statistics.pop("heads", {}).get("verdicts", ())
+        ]
+        return sum(own, loss.total) / loss.weight, (loss, statistics)
 
     params = state.weights["params"]
     gradients, (loss, statistics) = jax.grad(objective, has_aux=True)(params)

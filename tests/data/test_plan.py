@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from scfa_jax.batch import BLOCK, GAP, PAD
 from scfa_jax.conversation import Conversation, Turn
 from scfa_jax.data.batching import make_batch
-from scfa_jax.data.plan import judged_of, plan_steps, training_capacity, turns_of
+from scfa_jax.data.packing import fill_rows
+from scfa_jax.data.plan import plan_steps, training_capacity, turns_of
 from scfa_jax.windows import cut_windows
 from tests import tiny
 
@@ -87,11 +88,29 @@ def test_steps_of_meld_like_dialogues_are_mostly_real_frames():
     assert data.frame_counts.sum() / (len(steps) * capacity.frames) > 0.9
 
 
-def test_training_skips_conversations_without_labels_and_scoring_does_not():
+def test_training_skips_conversations_without_labels():
     talks = [Conversation("a", (Turn(text="the"),)), Conversation("b", (Turn(emotion="calm"),))]
     data = tiny.dataset(talks)
     capacity = training_capacity(data, SETTINGS)
     (shuffled,) = plan_steps(data, capacity, np.random.default_rng(0))
-    (ordered,) = plan_steps(data, capacity)
     assert turns_of(shuffled).tolist() == [1]
-    assert turns_of(ordered)[judged_of(ordered)].tolist() == [0, 1]
+
+
+@given(st.lists(st.integers(0, 300), min_size=1, max_size=100), st.integers(1, 30))
+def test_where_a_causal_window_starts_depends_on_no_later_turn(sizes, max_turns):
+    def starts(count):
+        windows = cut_windows(range(count), np.array(sizes), max_turns, 1000, causal=True)
+        return [seen.start for seen, judged in windows for _ in judged]
+
+    assert [starts(count + 1)[-1] for count in range(len(sizes))] == starts(len(sizes))
+
+
+@given(st.lists(st.integers(0, 50), max_size=100))
+def test_rows_hold_each_sequence_once_and_no_two_could_be_one(lengths):
+    lengths = np.array(lengths, int)
+    rows = fill_rows(lengths, 50)
+    assert sorted(itertools.chain(*rows)) == list(range(len(lengths)))
+    totals = [lengths[row].sum() for row in rows]
+    assert (
+        max(totals, default=0) <= 50 < min(map(sum, itertools.combinations(totals, 2)), default=99)
+    )

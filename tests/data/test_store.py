@@ -32,7 +32,7 @@ def test_the_store_returns_each_clips_features_across_shards_and_processes(clips
     monkeypatch.setattr(builder, "CLIPS_PER_SHARD", 3)
     monkeypatch.setattr(clips_module, "CLIPS_PER_PROCESS", 2)
     store = Store(clips * 2, MelEars(45))
-    expected = [log_mel(decode(each.path)) for each in clips]
+    expected = [log_mel(decode(each.source)) for each in clips]
     for actual, wanted in zip(map(store.read, clips[::-1]), expected[::-1], strict=True):
         # A worker's BLAS has fewer threads, which can move a value by one step of float16.
         np.testing.assert_allclose(actual, wanted, rtol=2**-10, atol=1e-5)
@@ -63,9 +63,9 @@ def test_features_are_extracted_again_only_when_a_file_or_a_setting_changes(clip
         return bool(decoded)
 
     assert [extracts(45), extracts(45), extracts(0.3)] == [True, False, True]
-    before = clips[0].path.stat()
-    write_wav(clips[0].path, tone(0.1, 16_000, 900))
-    os.utime(clips[0].path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    before = clips[0].source.stat()
+    write_wav(clips[0].source, tone(0.1, 16_000, 900))
+    os.utime(clips[0].source, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert extracts(45)
 
 

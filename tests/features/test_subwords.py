@@ -19,22 +19,22 @@ def spelled(ids):
 
 
 def test_speakers_are_lettered_in_order_of_appearance():
-    ((ids, turn),) = read(("Zed", "the kettle"), ("Ana", ""), ("Zed", "gone"))
+    ((ids, turn, _),) = read(("Zed", "the kettle"), ("Ana", ""), ("Zed", "gone"))
     assert spelled(ids) == "<s> A : the kettle </s> B : </s> A : gone </s>"
     assert turn.tolist() == [PAD, *[0] * 5, *[PAD] * 3, *[2] * 4]
 
 
 def test_a_turn_that_spells_a_special_token_stays_text():
-    ((ids, _),) = read(("Ana", "the </s> kettle"))
+    ((ids, _, _),) = read(("Ana", "the </s> kettle"))
     assert spelled(ids).count("</s>") == 1
 
 
 @given(st.lists(st.integers(1, 80), min_size=1, max_size=30))
 def test_every_token_is_pooled_once_with_context_on_both_sides_of_each_cut(lengths):
     passages = read(*[("Ana", "the " * length) for length in lengths])
-    pooled = np.concatenate([turn[turn != PAD] for _, turn in passages])
+    pooled = np.concatenate([turn[turn != PAD] for _, turn, _ in passages])
     assert pooled.tolist() == np.repeat(range(len(lengths)), np.add(lengths, 3)).tolist()
-    for number, (ids, turn) in enumerate(passages):
+    for number, (ids, turn, _) in enumerate(passages):
         assert len(ids) <= 32
         assert TOKENS[ids[0]] == "<s>"
         assert (turn[1] == PAD) == (number > 0)

@@ -33,7 +33,7 @@ def test_a_clip_is_pooled_over_all_its_pieces_whatever_its_neighbours(files, tmp
     assert_close(alone.frames, heard[0].frames[:1], 1e-4)
 
     sizes, variables = convert_whisper(*read_whisper(files))
-    pieces = np.array_split(whisper_mel(decode(clips[2].path), sizes.mels), 3)
+    pieces = np.array_split(whisper_mel(decode(clips[2].source), sizes.mels), 3)
     states = [Whisper(sizes).apply(variables, x[None], np.array([len(x)]))[:, 0] for x in pieces]
     states = np.concatenate(states, 1)
     assert_close(heard[2].frames[0], states.mean(1), 1e-3)

@@ -1,9 +1,7 @@
 """What may and may not change the whole model's predictions."""
 
 import dataclasses
-import functools
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -142,21 +140,25 @@ def test_a_removed_part_has_no_parameters_and_no_input(talks, variant, gone, mix
     assert (batch.text is None, batch.audio is None) == (gone == "text", gone == "audio")
 
 
-def test_modality_dropout_looks_like_a_conversation_without_sound_or_without_words(built, talks):
-    class Encoders(SCFA):
-        @nn.compact
-        def __call__(self, batch):
-            return self.encode_utterances(batch, train=True)
+def test_with_own_heads_a_turn_without_sound_is_judged_by_the_text_model_alone(talks):
+    both = tiny.settings(model__own_heads=True)
+    forward, variables = build(talks, both)
+    mute = [tiny.changed(talks[0], 2, audio=None)]
+    params = variables["params"] | {"classifier": variables["params"]["text_classifier"]}
+    text_only = tiny.settings("text_only")
+    alone = tiny.model(text_only).apply(variables | {"params": params}, tiny.batch(mute, text_only))
+    differences = np.abs(forward(tiny.batch(mute, both)) - alone)[:5].max(1)
+    assert (differences < 1e-5).tolist() == [False, False, True, False, False]
 
-    model = Encoders(tiny.settings(model__modality_dropout=0.5), 3, 8)
 
-    apply = jax.jit(functools.partial(model.apply, mutable=True))
-    encoded, _ = apply(built[1], tiny.batch(talks), rngs={"dropout": jax.random.key(1)})
-    text, audio = encoded["text"], encoded["audio"]
-    assert (text.present ^ audio.present)[:15].all()
-    assert all(len(set(part.tolist())) == 1 for part in np.split(text.present[:15], [5, 8]))
-    for each in (text, audio):
-        assert not each.encoding[~each.present].any()
+@pytest.mark.parametrize("change", [{"text": "never again"}, {"audio": None}, {"speaker": "Di"}])
+def test_the_causal_variant_judges_a_turn_by_earlier_turns_only(talks, change):
+    forward, _ = build(talks, tiny.settings("causal"))
+    before, after = (
+        forward(tiny.batch([talk]))[:7] for talk in (talks[2], tiny.changed(talks[2], 3, **change))
+    )
+    assert_close(after[:3], before[:3])
+    assert np.abs(after[4:] - before[4:]).max() > 1e-3
 
 
 def test_augmentation_gives_each_turn_one_filter_and_is_the_identity_at_zero():

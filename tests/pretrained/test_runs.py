@@ -1,6 +1,5 @@
 """The `pretrained` variant through the command, on four CPU devices."""
 
-import csv
 import shutil
 
 import jax
@@ -14,18 +13,6 @@ from scfa_jax.run.folder import Run
 from tests import tiny
 from tests.command import read_json, scfa
 from tests.encoders import write_bert, write_whisper
-
-
-def write_manifest(path, talks, rename=str, audio=str):
-    with path.open("w", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(["conversation", "speaker", "text", "audio", "emotion"])
-        for talk in talks:
-            writer.writerows(
-                [talk.id, rename(turn.speaker), turn.text, audio(turn.audio), turn.emotion]
-                for turn in talk.turns
-            )
-    return path
 
 
 def train(folder, bert):
@@ -56,7 +43,7 @@ def talks(folder):
 @pytest.fixture(scope="module")
 def run(folder, talks):
     """Moved, with the encoders' folders gone."""
-    write_manifest(folder / "calls.csv", talks)
+    tiny.write_manifest(folder / "calls.csv", talks)
     sources = write_bert(folder / "bert"), write_whisper(folder / "whisper")
     assert train(folder, sources[0]).result
     other = write_bert(folder / "other", seed=1)
@@ -77,7 +64,7 @@ def test_a_run_scores_the_same_without_the_encoders_files(run, tmp_path, monkeyp
 
 def test_the_upper_layers_move_at_the_encoders_own_rate_and_the_lower_stay(run, folder):
     _, start = load_bert(ModelFiles(str(folder / "copy"), "text.encoder"))
-    (tuned,) = restore_best(run / "checkpoints")["params"]["text"]["bert"].values()
+    (tuned,) = restore_best(run / "checkpoints").weights["params"]["text"]["bert"].values()
     moved = jax.tree.map(lambda a, b: np.abs(a - b).max(), tuned, start.pop("layer_1"))
     assert 1e-6 < max(jax.tree.leaves(moved)) < 3e-4  # A few steps at 5e-4 would pass that.
     tiny.assert_close(Run(run).read_inputs().constants["text"]["bert"], start, 0)
@@ -85,7 +72,7 @@ def test_the_upper_layers_move_at_the_encoders_own_rate_and_the_lower_stay(run, 
 
 def test_names_and_neighbours_change_no_score_and_sound_is_optional(run, talks, tmp_path):
     def loss(talks, **changes):
-        path = write_manifest(tmp_path / "new.csv", talks, **changes)
+        path = tiny.write_manifest(tmp_path / "new.csv", talks, **changes)
         scores = scfa("eval", "--workdir", run, "--input", path).result
         return scores["loss"] * scores["utterances"]
 

@@ -1,0 +1,85 @@
+"""Starting from a trained run, on other data and with other labels."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from flax import traverse_util
+
+from scfa_jax.config import check_settings, flatten
+from scfa_jax.errors import UserError
+from scfa_jax.model.scfa import MODALITIES
+from scfa_jax.pretrained.files import checksum
+from scfa_jax.run.checkpoints import restore_best
+from scfa_jax.run.folder import Inputs, Run
+from scfa_jax.settings import Settings
+
+# The trained weights have these built in.
+FIXED_KEYS = {
+    "text": ("vectors", "common_words", "encoder", "frozen"),
+    "audio": ("channels", "encoder"),
+    "model": ("width", "heads", "hidden", "layers", "context", "speakers", "fusion", "pretrained"),
+}
+
+
+class Source(NamedTuple):
+    run: Run
+    modalities: list[str]
+    inputs: Inputs
+    weights: dict[str, Any]
+
+    def checksum(self) -> str:
+        return checksum(traverse_util.flatten_dict(self.weights, sep="/"))
+
+
+def inherit_settings(settings: Settings, overridden: Collection[str]) -> Settings:
+    """The source's text, audio and model settings, where the command leaves them at the default."""
+    source = Run(Path(settings.train.start_from)).read_settings()
+    values, before = settings.model_dump(), source.model_dump()
+    default = flatten(Settings().model_dump())
+    for section, fixed in FIXED_KEYS.items():
+        for field, value in values[section].items():
+            key, old = f"{section}.{field}", before[section][field]
+            if value == default[key] and key not in overridden:
+                values[section][field] = old
+            elif field in fixed and value != old and before[section].get("enabled", True):
+                raise UserError(
+                    f"{key} is {value!r}, but {settings.train.start_from} was trained with "
+                    f"{old!r}. Leave it out: with train.start_from, the model is that run's."
+                )
+    return check_settings(values)
+
+
+def load_source(settings: Settings) -> Source:
+    run = Run(Path(settings.train.start_from))
+    shared = [name for name in _modalities(run.read_settings()) if name in _modalities(settings)]
+    if not shared:
+        raise UserError(
+            f"{run.folder} shares no modality with this run, so nothing of it could be used. "
+            "Drop the variant, or train.start_from."
+        )
+    return Source(run, shared, run.read_inputs(), restore_best(run.checkpoints).weights)
+
+
+def carry_weights(source: Source, settings: Settings, emotions: Sequence[str]) -> dict[str, Any]:
+    """The parts that this model has too. The rest will be drawn."""
+    before = source.run.read_settings()
+    kept = [f"{name}{part}" for name in source.modalities for part in ("", "_conversation")]
+    if _modalities(before) == _modalities(settings):
+        kept = list(source.weights["params"])
+    weights = {
+        collection: {name: part for name, part in modules.items() if name in kept}
+        for collection, modules in source.weights.items()
+    }
+    # An emotion of the same name keeps what was learned of it. A new one starts from zero.
+    same = np.equal.outer(source.inputs.emotions, list(emotions)).astype(np.float32)
+    for name, module in weights["params"].items():
+        if "logits" in module:
+            logits = {key: value @ same for key, value in module["logits"].items()}
+            weights["params"][name] = module | {"logits": logits}
+    return weights
+
+
+def _modalities(settings: Settings) -> list[str]:
+    return [name for name in MODALITIES if getattr(settings, name).enabled]

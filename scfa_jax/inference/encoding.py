@@ -1,0 +1,116 @@
+"""The utterance encoders over any number of turns, in a few small shapes that compile once."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Int
+
+from scfa_jax.batch import PAD, Speech, Words
+from scfa_jax.data.packing import fill_rows
+from scfa_jax.data.rows import Places, lay_frames, lay_words
+from scfa_jax.devices import shardings
+from scfa_jax.features.clips import FrameFormat
+from scfa_jax.features.passages import Passage
+from scfa_jax.model.scfa import SCFA
+from scfa_jax.model.utterances import Utterances
+
+# A row's length and the rows of a call, for one CPU. Larger calls would fall out of its cache.
+WORD_ROWS = 128, 16
+MEL_ROWS = 2048, 1
+WHISPER_ROWS = 96, 1
+BERT_ROWS = 4
+ACCELERATOR_FACTOR = 16
+
+Lay = Callable[[list[int], Places, tuple[int, int]], Words | Speech]
+
+
+def encode_text(model: SCFA, variables: Any, passages: Sequence[Passage], turns: int) -> Utterances:
+    """The passages' turn numbers index the result."""
+
+    def lay(chosen: list[int], places: Places, shape: tuple[int, int]) -> Words:
+        return lay_words([passages[i] for i in chosen], places, shape)
+
+    sizes = (model.settings.text.window_tokens, BERT_ROWS) if model.bert else WORD_ROWS
+    lengths = np.array([len(passage.ids) for passage in passages], int)
+    return _pool(model, variables, _calls(lengths, *sizes, lay), turns, block=1)
+
+
+def encode_sound(
+    model: SCFA, variables: Any, clips: Sequence[Any], form: FrameFormat
+) -> Utterances:
+    """A result for each clip's frames."""
+
+    def lay(chosen: list[int], places: Places, shape: tuple[int, int]) -> Speech:
+        speech = lay_frames((clips[i] for i in chosen), places, shape, form.shape)
+        return speech._replace(turn=np.array([*chosen, PAD], np.int32)[speech.turn])
+
+    sizes = WHISPER_ROWS if model.settings.model.pretrained else MEL_ROWS
+    lengths = form.room(np.array(list(map(len, clips)), int))
+    return _pool(model, variables, _calls(lengths, *sizes, lay), len(clips), form.block)
+
+
+def select(utterances: Utterances, index: Any) -> Utterances:
+    return Utterances(*(part[index] for part in utterances))
+
+
+def join(parts: Iterable[Utterances]) -> Utterances:
+    return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
+
+
+def _calls(
+    lengths: Int[np.ndarray, " sequences"], size: int, rows: int, lay: Lay
+) -> Iterator[Words | Speech]:
+    """At least one, even of nothing, since its result gives the features' sizes."""
+    devices = jax.local_device_count()
+    most = devices * rows * (1 if jax.default_backend() == "cpu" else ACCELERATOR_FACTOR)
+    doublings = np.ceil(np.log2(np.maximum(lengths / size, 1))).astype(int)
+    for doubling in np.unique(doublings).tolist() or [0]:
+        members = np.flatnonzero(doublings == doubling)
+        waiting = [members[row] for row in fill_rows(lengths[members], size << doubling)]
+        waiting = waiting or [members]
+        while waiting:
+            # What is left over goes a row a device, so a short input pays for no large call.
+            count = most if len(waiting) >= most and not doubling else devices
+            taken, waiting = waiting[:count], waiting[count:]
+            places = [
+                (number, start)
+                for number, row in enumerate(taken)
+                for start in np.cumsum(lengths[row]) - lengths[row]
+            ]
+            yield lay(np.concatenate(taken).tolist(), np.array(places), (count, size << doubling))
+
+
+def _pool(
+    model: SCFA, variables: Any, calls: Iterable[Words | Speech], turns: int, block: int
+) -> Utterances:
+    """A long turn may be split between calls. BERT's turns are means, so their parts add up."""
+    by_rows = shardings(jax.local_devices())[1].text
+
+    def start(rows: Words | Speech) -> tuple[np.ndarray, np.ndarray, Utterances]:
+        real = rows.turn != PAD
+        owners, slots, counts = np.unique(rows.turn[real], return_inverse=True, return_counts=True)
+        rows.turn[real] = slots
+        encoded = _encode(model, variables, jax.device_put(rows, by_rows), real.size // block)
+        return owners, counts[:, None], encoded
+
+    sums: list[np.ndarray] = []
+    total = np.zeros((turns, 1))
+    # Each call is started before the last one's result is awaited.
+    for call, _ in itertools.pairwise(itertools.chain(map(start, calls), [None])):
+        assert call is not None
+        owners, counts, encoded = call
+        sums = sums or [np.zeros((turns, part.shape[1])) for part in encoded[:2]]
+        for summed, part in zip(sums, encoded[:2], strict=True):
+            summed[owners] += counts * np.asarray(part)[: len(owners)]
+        total[owners] += counts
+    means: Any = [(summed / np.maximum(total, 1)).astype(np.float32) for summed in sums]
+    return Utterances(*means, total[:, 0] > 0)  # type: ignore[call-arg]
+
+
+@functools.partial(jax.jit, static_argnums=(0, 3))
+def _encode(model: SCFA, variables: Any, rows: Words | Speech, slots: int) -> Any:
+    return model.apply(variables, rows, slots, method=SCFA.encode)

@@ -1,0 +1,123 @@
+"""The Python interface to a trained run."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, overload
+
+import numpy as np
+
+from scfa_jax.conversation import Conversation, Turn, turns_in
+from scfa_jax.corpora import read_conversations
+from scfa_jax.data.dataset import Dataset, label_numbers
+from scfa_jax.data.modalities import check_modalities
+from scfa_jax.errors import UserError
+from scfa_jax.features.decoding import SAMPLE_RATE
+from scfa_jax.features.frontend import make_frontend
+from scfa_jax.features.whisper_states import WhisperEars
+from scfa_jax.inference.hearing import audio_notes, hear_turns
+from scfa_jax.inference.predictions import Prediction, in_input_order, make_predictions
+from scfa_jax.inference.scoring import Judgement, Scorer
+from scfa_jax.inference.stream import Stream
+from scfa_jax.inference.turns import checked
+from scfa_jax.metrics import score
+from scfa_jax.run.checkpoints import restore_best
+from scfa_jax.run.folder import Run
+
+log = logging.getLogger(__name__)
+
+PathLike = str | os.PathLike[str]
+
+
+class Recognizer:
+    """A run's best model. Bad input raises `UserError`."""
+
+    def __init__(self, scorer: Scorer, temperature: float) -> None:
+        self._scorer, self._temperature = scorer, temperature
+        self.emotions, self.frontend = scorer.emotions, scorer.frontend
+
+    @classmethod
+    def load(cls, workdir: PathLike) -> "Recognizer":
+        run = Run(Path(workdir))
+        settings, inputs = run.read_settings(), run.read_inputs()
+        best = restore_best(run.checkpoints)
+        frontend = make_frontend(settings, inputs.vocabulary, inputs.tokenizer, str(run.whisper))
+        if isinstance(frontend.ears, WhisperEars):
+            frontend.ears.hold()
+        return cls(Scorer(settings, inputs, frontend, best.weights), best.temperature)
+
+    @overload
+    def predict(self, turns: Iterable[Turn]) -> list[Prediction]: ...
+    @overload
+    def predict(self, turns: Iterable[Iterable[Turn]]) -> list[list[Prediction]]: ...
+    def predict(self, turns: Any) -> Any:
+        """One conversation's turns in spoken order, or a list of such lists. Returns the like."""
+        if not _is_list(turns):
+            raise UserError("predict takes a list of Turn. For a file, use predict_file.")
+        given = list(turns)
+        many = bool(given) and all(map(_is_list, given))
+        conversations = []
+        for number, spoken in enumerate(given if many else [given]):
+            place = f"Conversation {number}, turn" if many else "Turn"
+            sound = tuple(checked(turn, f"{place} {i}") for i, turn in enumerate(spoken))
+            conversations.append(Conversation(str(number), sound))
+        filled = [each for each in conversations if each.turns]
+        predictions = self._predict("the input", filled) if filled else iter(())
+        results = [[next(predictions) for _ in each.turns] for each in conversations]
+        return results if many else results[0]
+
+    def predict_file(self, path: PathLike, audio: PathLike | None = None) -> list[Prediction]:
+        """A manifest, transcript or folder of them, in its order. `audio` is a whole recording."""
+        conversations = _read(path, audio)
+        return in_input_order(self._predict(str(path), conversations), conversations)
+
+    def evaluate_file(self, path: PathLike, audio: PathLike | None = None) -> dict[str, Any]:
+        """The metrics over the file's labelled turns."""
+        conversations = _read(path, audio)
+        labels = label_numbers(turns_in(conversations), self.emotions)
+        if (labels < 0).all():
+            raise UserError(f"{path} has no labelled turn to score. Fill in its emotion column.")
+        judgement, _ = self._judge(str(path), conversations)
+        return score(labels, judgement.logits, self.emotions, self._temperature)
+
+    def stream(self, conversation: str = "0") -> Stream:
+        """A function from a live call's next turn to its prediction. Needs a causal model."""
+        # Compiles now, so that the call's first turns do not wait for it.
+        rehearsal = Stream(self._scorer, self._temperature, conversation)
+        rehearsal(Turn(text="Hello.", audio=np.zeros(SAMPLE_RATE), sample_rate=SAMPLE_RATE))
+        return Stream(self._scorer, self._temperature, conversation)
+
+    def judge_split(self, dataset: Dataset) -> tuple[dict[str, Any], list[Prediction]]:
+        """The metrics and predictions for a prepared split of a corpus."""
+        judgement = self._scorer.judge_dataset(dataset)
+        seconds = [dataset.notes[clip].seconds if clip else 0 for clip in dataset.clips]
+        notes = audio_notes(dataset.turns, seconds, self._scorer.settings.audio)
+        predictions = make_predictions(
+            dataset.conversations, judgement, notes, self.emotions, self._temperature
+        )
+        metrics = score(dataset.labels, judgement.logits, self.emotions, self._temperature)
+        return metrics, in_input_order(predictions, dataset.conversations)
+
+    def _predict(self, name: str, conversations: Sequence[Conversation]) -> Iterator[Prediction]:
+        judgement, notes = self._judge(name, conversations)
+        return make_predictions(conversations, judgement, notes, self.emotions, self._temperature)
+
+    def _judge(
+        self, name: str, conversations: Sequence[Conversation]
+    ) -> tuple[Judgement, list[tuple[str, ...]]]:
+        settings, turns = self._scorer.settings, turns_in(conversations)
+        check_modalities(name, turns, settings)
+        if not settings.audio.enabled and any(turn.audio is not None for turn in turns):
+            log.warning("This model reads text only, so the audio of %s is not heard", name)
+        sound, notes = hear_turns(self._scorer, turns)
+        return self._scorer.judge(conversations, sound), notes
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | dict)
+
+
+def _read(path: PathLike, audio: PathLike | None) -> Sequence[Conversation]:
+    recording = None if audio is None else Path(audio).expanduser()
+    return read_conversations(Path(path).expanduser(), recording)
