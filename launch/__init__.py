@@ -1,0 +1,1 @@
+"""Training on Cloud TPUs from a laptop, with the standard library and gcloud."""
