@@ -60,7 +60,7 @@ def main() -> None:
     step, seconds = compile_step(model, jax.devices()[:1]), []
     for _ in range(1 + options.steps):
         before = time.perf_counter()
-        state, _ = jax.block_until_ready(step(state, fixed, batch))
+        state, _ = jax.block_until_ready(step(state, fixed, [batch]))
         seconds.append(time.perf_counter() - before)
     result = {
         "utterances_per_s": round(options.turns / statistics.median(seconds[1:]), 1),

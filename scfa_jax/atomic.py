@@ -20,3 +20,9 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Those that a kill left. Only for a folder that nothing else is writing to."""
+    for path in folder.glob(f".*.{'[0-9a-f]' * 32}"):
+        path.unlink()

@@ -2,8 +2,12 @@
 
 import hashlib
 import os
+import zlib
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import platformdirs
 
 
@@ -17,6 +21,17 @@ def cache_folder(name: str) -> Path:
 def digest(*parts: object) -> str:
     """A short key for plain values, the same in every process."""
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]
+
+
+def checksum(arrays: Mapping[Any, np.ndarray]) -> str:
+    return digest(
+        sorted((name, zlib.crc32(np.ascontiguousarray(x).data)) for name, x in arrays.items())
+    )
+
+
+def file_checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def file_stamp(path: Path) -> tuple[int, ...]:

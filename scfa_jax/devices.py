@@ -14,6 +14,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from scfa_jax.batch import Batch, layout
 from scfa_jax.cache import cache_folder
+from scfa_jax.errors import UserError
 
 
 def shardings(devices: Sequence[jax.Device]) -> tuple[NamedSharding, Batch]:
@@ -42,6 +43,14 @@ def _bfloat16_pays() -> bool:
     # NVIDIA's cards have it from Ampere on. Other accelerators give no such number.
     major = str(getattr(device, "compute_capability", "")).partition(".")[0]
     return not major.isdigit() or int(major) >= 8
+
+
+def start_devices() -> None:
+    """Asks by name for the first of JAX_PLATFORMS: JAX would skip an absent GPU in silence."""
+    try:
+        jax.devices(os.environ.get("JAX_PLATFORMS", "").partition(",")[0] or None)
+    except RuntimeError as error:
+        raise UserError(f"JAX could not start its devices: {error}") from error
 
 
 def tune_process() -> None:

@@ -11,13 +11,18 @@ from typing import Any
 
 from scfa_jax.config import VARIANTS, default_workdir, load_settings
 from scfa_jax.conversation import SPLITS
-from scfa_jax.errors import UserError
+from scfa_jax.errors import Stopped, UserError
 from scfa_jax.reports.output import check_output, print_predictions, write_predictions
 
 log = logging.getLogger("scfa_jax")
 
 OVERRIDE = "--config."
 HEADLINE = ("accuracy", "weighted_f1", "macro_f1", "utterances")
+EXHAUSTED = {
+    "No space left": "the cache's disk is full. Free some space, or set SCFA_CACHE to another one.",
+    "RESOURCE_EXHAUSTED": "the device ran out of memory. Try --config.train.accumulate=2 or "
+    "--config.train.remat=true, or lower --config.data.window_turns.",
+}
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -37,7 +42,12 @@ def make_parser() -> argparse.ArgumentParser:
         metavar="CONFIG[:VARIANT,...]",
         help=f"a file, or demo, iemocap, meld or manifest; variants: {', '.join(VARIANTS)}",
     )
-    train.add_argument("--workdir", type=Path, help="default: runs/<config and variants>")
+    train.add_argument(
+        "--workdir", help="a folder or gs:// URL; default: runs/<config and variants>"
+    )
+    train.add_argument(
+        "--distributed", action="store_true", help="join the other processes of a pod or Slurm job"
+    )
     evaluate = commands.add_parser("eval", allow_abbrev=False, help="score a run's best model")
     source = evaluate.add_mutually_exclusive_group(required=True)
     source.add_argument("--split", choices=SPLITS, help="a split of the run's own corpus")
@@ -55,7 +65,7 @@ def make_parser() -> argparse.ArgumentParser:
         "--output", type=Path, help="a .jsonl, .csv or .html file; default: standard output"
     )
     for command in (evaluate, predict):
-        command.add_argument("--workdir", type=Path, required=True, help="the run's folder")
+        command.add_argument("--workdir", required=True, help="the run's folder")
         command.add_argument("--audio", type=Path, help="the recording that the input's times cut")
     return parser
 
@@ -85,16 +95,16 @@ def parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, dict[str, str]]
 
 def train(options: argparse.Namespace, overrides: dict[str, str]) -> None:
     settings = load_settings(options.config, overrides)
-    _start_jax()
+    _start_jax(distributed=options.distributed)
     from scfa_jax.experiments.train import train
     from scfa_jax.experiments.warm_start import inherit_settings
 
     if settings.train.start_from:
         settings = inherit_settings(settings, overrides)
     workdir = options.workdir or default_workdir(options.config)
-    results = train(settings, workdir)
-    log.info("The run is in %s; open its report.html", workdir)
-    _print({split: {key: scores[key] for key in HEADLINE} for split, scores in results.items()})
+    if results := train(settings, workdir):
+        log.info("The run is in %s; open its report.html", workdir)
+        _print({split: {key: scores[key] for key in HEADLINE} for split, scores in results.items()})
 
 
 def evaluate(options: argparse.Namespace) -> None:
@@ -133,10 +143,16 @@ def _protect_input(source: Path, output: Path) -> None:
         )
 
 
-def _start_jax() -> None:
-    from scfa_jax.devices import tune_process
+def _start_jax(*, distributed: bool = False) -> None:
+    from scfa_jax import hosts
+    from scfa_jax.devices import start_devices, tune_process
 
     tune_process()
+    if distributed:
+        hosts.connect()
+    start_devices()
+    if not hosts.is_leader():
+        log.setLevel(logging.ERROR)
 
 
 def _print(result: dict[str, Any]) -> None:
@@ -163,11 +179,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"Error: {error}", file=sys.stderr)
         return 1
     except RuntimeError as error:
-        if "RESOURCE_EXHAUSTED" not in str(error):
+        # The libraries' compiled parts have no other error type.
+        if not (found := [advice for sign, advice in EXHAUSTED.items() if sign in str(error)]):
             raise
-        advice = "Lower --config.train.batch_turns or --config.data.window_turns."
-        print(f"Error: the device ran out of memory. {advice}", file=sys.stderr)
+        print(f"Error: {found[0]}", file=sys.stderr)
         return 1
+    except Stopped as stop:
+        print("Saved and stopped. Training resumes with the same command.", file=sys.stderr)
+        return stop.status
     except KeyboardInterrupt:
         advice = " Training resumes with the same command." * (options.command == "train")
         print(f"Stopped.{advice}", file=sys.stderr)

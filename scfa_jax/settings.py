@@ -16,6 +16,7 @@ class Section(pydantic.BaseModel):
 class DataSettings(Section):
     corpus: Literal["demo", "iemocap", "meld", "manifest"] = "manifest"
     root: str = ""  # A corpus folder or a manifest file. Empty: the corpus's default place.
+    prepared: str = ""  # A folder or gs:// URL where machines share extracted features.
     split_seed: Seed = 0
     classes: int = 6  # IEMOCAP's 6-way or 4-way task.
     relabel: bool = False  # IEMOCAP: count 53 undecided turns as happy, as in Table 1.
@@ -68,6 +69,8 @@ class TrainSettings(Section):
     epochs: PositiveInt = 100
     patience: PositiveInt = 10  # Epochs without a lower validation loss.
     batch_turns: PositiveInt = 128  # Turns in a step, over all devices.
+    accumulate: PositiveInt = 1  # Parts that a step is computed in, to need less memory.
+    remat: bool = False  # Computes the text encoder's layers again for the gradient, to that end.
     min_steps: PositiveInt = 32  # A small corpus gets smaller steps, so an epoch has this many.
     learning_rate: PositiveFloat = 5e-4
     warmup_steps: NonNegativeInt = 50
@@ -77,6 +80,7 @@ class TrainSettings(Section):
     averaging_span: Annotated[float, Field(gt=0, le=1)] = 0.1  # At most this share of the steps.
     class_balance: Annotated[float, Field(ge=0, le=1)] = 0.0  # Class weight: frequency ** -this.
     label_smoothing: Share = 0.0
+    save_minutes: NonNegativeFloat = 10.0  # Between checkpoints within an epoch.
     precision: Literal["auto", "bfloat16", "float32"] = "auto"
     parallel: Literal["auto", "jit", "pmap"] = "auto"
 
@@ -98,3 +102,6 @@ class Settings(Section):
         if self.data.classes not in (4, 6):
             raise ValueError("data.classes must be 4 or 6")
         return self
+
+    def with_data(self, **changes: str) -> "Settings":
+        return self.model_copy(update={"data": self.data.model_copy(update=changes)})

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import os
 import subprocess
 import sys
 from typing import NamedTuple
@@ -31,10 +32,22 @@ def scfa(*arguments):
     return Outcome(status, out.getvalue(), err.getvalue())
 
 
-def scfa_process(*arguments):
+def start(*arguments, **environment):
     command = [sys.executable, "-m", "scfa_jax.main", *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True)
-    return Outcome(done.returncode, done.stdout, done.stderr)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(command, env=os.environ | environment, **pipes)
+
+
+def finish(process):
+    try:
+        out, err = process.communicate(timeout=300)
+    finally:
+        process.kill()
+    return Outcome(process.returncode, out, err)
+
+
+def scfa_process(*arguments):
+    return finish(start(*arguments))
 
 
 def read_json(path):

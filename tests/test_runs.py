@@ -4,33 +4,11 @@ import json
 import shutil
 
 import jax
-import numpy as np
 import pytest
 
-from scfa_jax.run.checkpoints import restore_best
 from scfa_jax.run.folder import Run
-from tests import tiny
+from tests.calls import assert_same_run, losses, train, write_manifest
 from tests.command import read_json, read_lines, scfa
-
-
-def write_manifest(path):
-    rng = np.random.default_rng(0)
-    # Conversations are interleaved.
-    rows = ["conversation,speaker,text,emotion"]
-    for turn in range(400):
-        label = rng.integers(3)
-        text = " ".join([*rng.choice(tiny.WORDS[1:5], 2), tiny.WORDS[5 + label]])
-        rows.append(
-            f"{turn % 100},{rng.integers(2)},{text},{tiny.EMOTIONS[label] * (turn % 9 > 0)}"
-        )
-    path.write_text("\n".join(rows) + "\n")
-    return path
-
-
-def train(manifest, run, *more):
-    flags = ["--config=manifest:text_only", *tiny.FLAGS, "--config.train.learning_rate=0.01"]
-    flags += ["--config.model.dropout=0.05", "--config.text.dropout=0.05"]
-    return scfa(*flags, f"--config.data.root={manifest}", f"--workdir={run}", *more)
 
 
 @pytest.fixture(scope="module")
@@ -48,11 +26,6 @@ def finished(manifest, tmp_path_factory):
 @pytest.fixture
 def run(finished, tmp_path):
     return shutil.copytree(finished, tmp_path / "run")
-
-
-def losses(run):
-    keys = ("epoch", "train_loss", "validation_loss", "validation_weighted_f1")
-    return [[record[key] for key in keys] for record in read_lines(run / "history.jsonl")]
 
 
 def test_a_run_holds_its_settings_history_and_the_best_epochs_scores(finished):
@@ -91,10 +64,7 @@ def test_a_resumed_run_equals_an_uninterrupted_one(manifest, finished, tmp_path)
     assert train(manifest, run, "--config.train.epochs=1").status == 0
     moved = shutil.copy(manifest, tmp_path / "moved.csv")
     assert "Resuming after epoch 1" in train(moved, run, "--config.train.epochs=4").err
-    assert losses(run) == losses(finished)
-    jax.tree.map(
-        np.testing.assert_array_equal, *(restore_best(r / "checkpoints") for r in (run, finished))
-    )
+    assert_same_run(run, finished)
 
 
 def test_the_same_command_on_a_finished_run_trains_no_more(manifest, finished, run):

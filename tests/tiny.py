@@ -9,7 +9,7 @@ import numpy as np
 
 from scfa_jax.config import load_settings
 from scfa_jax.conversation import Conversation, Turn
-from scfa_jax.data.batching import make_batch
+from scfa_jax.data.batching import Share, make_batch
 from scfa_jax.data.dataset import Dataset
 from scfa_jax.data.plan import Capacity, enlarge
 from scfa_jax.features.frontend import make_frontend
@@ -80,7 +80,7 @@ def dataset(talks, chosen=None):
 
 def batch(talks, chosen=None, capacity=CAPACITY, devices=1):
     data = dataset(talks, chosen)
-    return make_batch(data, data.windows, enlarge(capacity, data), devices)
+    return make_batch(data, data.windows, enlarge(capacity, data), Share(devices, range(devices)))
 
 
 def constants():

@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from scfa_jax.building import build_once
 from scfa_jax.cache import cache_folder, digest
 from scfa_jax.conversation import Corpus
-from scfa_jax.corpora.building import build_once
 from scfa_jax.corpora.manifest import read_manifest
 
 _RATE = 16_000  # Hz.

@@ -3,7 +3,9 @@
 import collections
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from scfa_jax.batch import PAD, Batch, Speech, Words
@@ -17,41 +19,68 @@ from scfa_jax.features.passages import numbered
 PREFETCH = 3
 
 
-def batches(
-    dataset: Dataset, steps: Sequence[Step], capacity: Capacity, devices: int
-) -> Iterator[Batch]:
-    """In order, built a few steps ahead of the model."""
+class Share(NamedTuple):
+    """The devices that a batch is made for, and those of them whose rows this process lays."""
+
+    devices: int = 1
+    own: range = range(1)
+
+    @classmethod
+    def of(cls, devices: Sequence[jax.Device]) -> "Share":
+        own = [i for i, device in enumerate(devices) if device in jax.local_devices()]
+        return cls(len(devices), range(own[0], own[-1] + 1))
+
+
+ALONE = Share()
+
+
+def updates(
+    dataset: Dataset, steps: Sequence[Step], capacity: Capacity, share: Share, parts: int
+) -> Iterator[list[Batch]]:
+    """The batches, so many for each update of the weights, built a few ahead of the model."""
+
+    def make(group: Sequence[Step]) -> list[Batch]:
+        made = [make_batch(dataset, step, capacity, share) for step in group]
+        unlabelled = made[0].turns._replace(label=np.full_like(made[0].turns.label, PAD))
+        return made + [made[0]._replace(turns=unlabelled)] * (parts - len(made))
+
     with ThreadPoolExecutor(1) as pool:
-        ready: collections.deque[Future[Batch]] = collections.deque()
-        for step in steps:
-            ready.append(pool.submit(make_batch, dataset, step, capacity, devices))
+        ready: collections.deque[Future[list[Batch]]] = collections.deque()
+        for start in range(0, len(steps), parts):
+            ready.append(pool.submit(make, steps[start : start + parts]))
             if len(ready) > PREFETCH:
                 yield ready.popleft().result()
         yield from (future.result() for future in ready)
 
 
-def make_batch(dataset: Dataset, step: Step, capacity: Capacity, devices: int = 1) -> Batch:
+def make_batch(dataset: Dataset, step: Step, capacity: Capacity, share: Share = ALONE) -> Batch:
     index, ears = turns_of(step), dataset.ears
     labels = np.where(judged_of(step), dataset.labels[index], PAD)
     return Batch(
         turns=lay_turns(step, dataset.speakers[index], labels, capacity.turns),
-        text=_words(dataset, step, capacity, devices) if dataset.reader else None,
-        audio=_speech(dataset, step, ears.format, capacity, devices) if ears else None,
+        text=_words(dataset, step, capacity, share) if dataset.reader else None,
+        audio=_speech(dataset, step, ears.format, capacity, share) if ears else None,
     )
 
 
-def _words(dataset: Dataset, step: Step, capacity: Capacity, devices: int) -> Words:
+def _words(dataset: Dataset, step: Step, capacity: Capacity, share: Share) -> Words:
     passages = numbered((dataset.passages[window], len(window.seen)) for window in step)
     places = pack(passage_lengths(dataset, step), capacity.word_rows)
-    return lay_words(passages, places, (round_up(capacity.word_rows, devices), capacity.row_words))
+    each = round_up(capacity.word_rows / share.devices, 1)
+    words = lay_words(passages, places, (each * share.devices, capacity.row_words))
+    return jax.tree.map(lambda rows: rows[each * share.own.start : each * share.own.stop], words)
 
 
 def _speech(
-    dataset: Dataset, step: Step, form: FrameFormat, capacity: Capacity, devices: int
+    dataset: Dataset, step: Step, form: FrameFormat, capacity: Capacity, share: Share
 ) -> Speech:
-    """A row for each device."""
-    share = round_up(capacity.frames / devices + capacity.clip_frames, form.multiple)
+    """A row for each device. The clips of other processes' rows are not read."""
+    length = round_up(capacity.frames / share.devices + capacity.clip_frames, form.multiple)
     index = turns_of(step)
-    places = pack(form.room(dataset.frame_counts[index]), devices)
-    clips = map(dataset.frames, (dataset.clips[i] for i in index))
-    return lay_frames(clips, places, (devices, min(share, capacity.frames)), form.shape)
+    places = pack(form.room(dataset.frame_counts[index]), share.devices)
+    clips = (
+        dataset.frames(dataset.clips[i]) if row in share.own else ()
+        for i, row in zip(index, places[:, 0].tolist(), strict=True)
+    )
+    shape = len(share.own), min(length, capacity.frames)
+    return lay_frames(clips, places - (share.own.start, 0), shape, form.shape)

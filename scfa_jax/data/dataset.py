@@ -35,7 +35,8 @@ class Dataset:
 
         self.clips = [clip_of(turn) if ears else None for turn in self.turns]
         clips = list(filter(None, self.clips))
-        self.store = Store(clips, ears, training=training) if ears and clips else None
+        shared = settings.data.prepared
+        self.store = Store(clips, ears, shared, training=training) if ears and clips else None
         self.notes = {clip: self.store.note(clip) for clip in clips} if self.store else {}
         self.frame_counts = np.array([self.notes[c].frames if c else 0 for c in self.clips])
 

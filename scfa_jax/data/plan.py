@@ -30,6 +30,7 @@ class Capacity(NamedTuple):
 def training_capacity(dataset: Dataset, settings: Settings) -> Capacity:
     sizes = _sizes(dataset)
     turns = min(settings.train.batch_turns, len(dataset.turns) / settings.train.min_steps)
+    turns /= settings.train.accumulate
     typical = max(turns, sizes[:, 0].max()) * sizes.sum(0) / sizes[:, 0].sum()
     # The cheaper axes get spare room, so that the costliest one fills up.
     if dataset.reader and settings.model.pretrained:

@@ -12,6 +12,8 @@ import numpy as np
 from jaxtyping import Float
 
 from scfa_jax.cache import cache_folder, digest, file_stamp
+from scfa_jax.data.sharing import SharedCopy
+from scfa_jax.errors import UserError
 from scfa_jax.features.clips import Clip, hearing_order
 from scfa_jax.features.frontend import Ears
 
@@ -28,20 +30,29 @@ class Note(NamedTuple):
 class Store:
     """Holds each distinct clip once, however many turns use it."""
 
-    def __init__(self, clips: Iterable[Clip], ears: Ears, *, training: bool = False) -> None:
+    def __init__(
+        self, clips: Iterable[Clip], ears: Ears, shared: str = "", *, training: bool = False
+    ) -> None:
+        """`shared` is where other machines may have left the same features."""
         from scfa_jax.data.builder import ClipFeatures  # Text-only runs never pay for TFDS.
 
         ordered = hearing_order(clips)
         self._rows = {clip: row for row, clip in enumerate(ordered)}
         files = dict.fromkeys(clip.source for clip in ordered)
         stamps = [file_stamp(path) for path in files if isinstance(path, Path)]
-        folder = cache_folder("features") / digest(ears.recipe(training=training), ordered, stamps)
+        recipe = ears.recipe(training=training)
+        self._folder = folder = cache_folder("features") / digest(recipe, ordered, stamps)
         hear = functools.partial(ears.hear, ordered, training=training)
+        copy = SharedCopy(shared, recipe, ordered) if shared else None
+        if copy:
+            copy.fetch(folder)
         with filelock.FileLock(folder.with_suffix(".lock")):
             builder = ClipFeatures(folder, hear, len(ordered), ears.format.shape)
             if not builder.is_prepared():
                 log.info("Extracting features from %d clips into %s", len(ordered), folder)
                 builder.prepare()
+            if copy:
+                copy.offer(folder)
         notes, self._sums = builder.read_notes()
         self._notes = [Note(**note) for note in notes]
         self._source = builder.as_data_source("clips")
@@ -51,8 +62,14 @@ class Store:
         return self._notes[self._rows[clip]]
 
     def read(self, clip: Clip) -> Float[np.ndarray, "frames ..."]:
-        with self._reading:
-            return self._source[self._rows[clip]]["frames"]
+        try:
+            with self._reading:
+                return self._source[self._rows[clip]]["frames"]
+        except (RuntimeError, IndexError) as error:  # ArrayRecord checks its own checksums.
+            raise UserError(
+                f"The cached features in {self._folder} are damaged ({error}). "
+                "Delete that folder, and they will be extracted again."
+            ) from error
 
     def statistics(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the deviation over all frames."""

@@ -1,18 +1,18 @@
 """`scfa eval --split`: a run's best model on a split of its own corpus."""
 
-from pathlib import Path
 from typing import Any
 
 from scfa_jax.errors import UserError
 from scfa_jax.experiments.prepare import load_corpus, make_datasets
 from scfa_jax.inference.recognizer import Recognizer
-from scfa_jax.run.folder import Run
+from scfa_jax.run.places import Place, open_run
 from scfa_jax.run.resume import data_changes
 
 
-def evaluate_split(workdir: Path, split: str, root: str | None = None) -> dict[str, Any]:
-    run = Run(workdir)
-    settings = run.read_settings()
+def evaluate_split(workdir: Place, split: str, root: str | None = None) -> dict[str, Any]:
+    run = open_run(workdir)
+    # The machine that scores may have no right to the training machines' bucket.
+    settings = run.read_settings().with_data(prepared="")
     try:
         corpus = load_corpus(settings, root or settings.data.root)
     except UserError as error:
@@ -20,7 +20,7 @@ def evaluate_split(workdir: Path, split: str, root: str | None = None) -> dict[s
         raise UserError(f"{error}{advice}") from error
     if split not in corpus.splits:
         raise UserError(f"The corpus has no {split} split, only {' and '.join(corpus.splits)}.")
-    recognizer, wanted = Recognizer.load(workdir), {split: corpus.splits[split]}
+    recognizer, wanted = Recognizer.load(run.folder), {split: corpus.splits[split]}
     dataset = make_datasets(wanted, settings, recognizer.emotions, recognizer.frontend)[split]
     # A changed corpus may be split otherwise, which would put training turns among the test's.
     before = {

@@ -1,10 +1,10 @@
 """From a corpus to datasets, and to what the training split fixes about the model's inputs."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from scfa_jax.conversation import Conversation, Corpus, turns_in
+from scfa_jax.conversation import SPLITS, Conversation, Corpus, turns_in
 from scfa_jax.corpora import read_corpus
 from scfa_jax.data.audio_faults import refuse_missing, report_faults
 from scfa_jax.data.dataset import Dataset
@@ -38,7 +38,7 @@ class Prepared(NamedTuple):
     weights: dict[str, Any]  # Trained ones, to start from.
 
 
-def prepare(settings: Settings) -> Prepared:
+def prepare(settings: Settings, wanted: Collection[str] = SPLITS) -> Prepared:
     corpus = load_corpus(settings, settings.data.root)
     check_modalities("train", turns_in(corpus.splits["train"]), settings, need_all=True)
     source = load_source(settings) if settings.train.start_from else None
@@ -46,7 +46,8 @@ def prepare(settings: Settings) -> Prepared:
     hears_already = source if source and "audio" in source.modalities else None
     whisper = str(hears_already.run.whisper) if hears_already else settings.audio.encoder
     frontend = make_frontend(settings, text.vocabulary, text.tokenizer, whisper)
-    datasets = make_datasets(corpus.splits, settings, corpus.emotions, frontend, training="train")
+    splits = {name: split for name, split in corpus.splits.items() if name in wanted}
+    datasets = make_datasets(splits, settings, corpus.emotions, frontend, training="train")
     constants = {"text": text.constants} if text.constants else {}
     encoders = {"text": text.checksum} if text.checksum else {}
     if hears_already:

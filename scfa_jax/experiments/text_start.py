@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from flax import traverse_util
 
-from scfa_jax.cache import digest
+from scfa_jax.cache import checksum, digest
 from scfa_jax.conversation import Turn
 from scfa_jax.errors import UserError
 from scfa_jax.experiments.warm_start import Source
@@ -15,7 +15,7 @@ from scfa_jax.features.subwords import Subwords
 from scfa_jax.features.vectors import load_vectors
 from scfa_jax.features.words import UNKNOWN, split_words
 from scfa_jax.pretrained.bert import BertSizes, load_bert
-from scfa_jax.pretrained.files import TOKENIZER, ModelFiles, checksum
+from scfa_jax.pretrained.files import TOKENIZER, ModelFiles
 from scfa_jax.run.folder import Inputs
 from scfa_jax.settings import Settings, TextSettings
 

@@ -1,18 +1,18 @@
 """Starting from a trained run, on other data and with other labels."""
 
 from collections.abc import Collection, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from flax import traverse_util
 
+from scfa_jax.cache import checksum
 from scfa_jax.config import check_settings, flatten
 from scfa_jax.errors import UserError
 from scfa_jax.model.scfa import MODALITIES
-from scfa_jax.pretrained.files import checksum
 from scfa_jax.run.checkpoints import restore_best
 from scfa_jax.run.folder import Inputs, Run
+from scfa_jax.run.places import open_run
 from scfa_jax.settings import Settings
 
 # The trained weights have these built in.
@@ -35,7 +35,7 @@ class Source(NamedTuple):
 
 def inherit_settings(settings: Settings, overridden: Collection[str]) -> Settings:
     """The source's text, audio and model settings, where the command leaves them at the default."""
-    source = Run(Path(settings.train.start_from)).read_settings()
+    source = open_run(settings.train.start_from).read_settings()
     values, before = settings.model_dump(), source.model_dump()
     default = flatten(Settings().model_dump())
     for section, fixed in FIXED_KEYS.items():
@@ -52,11 +52,11 @@ def inherit_settings(settings: Settings, overridden: Collection[str]) -> Setting
 
 
 def load_source(settings: Settings) -> Source:
-    run = Run(Path(settings.train.start_from))
+    run = open_run(settings.train.start_from)
     shared = [name for name in _modalities(run.read_settings()) if name in _modalities(settings)]
     if not shared:
         raise UserError(
-            f"{run.folder} shares no modality with this run, so nothing of it could be used. "
+            f"{run.place} shares no modality with this run, so nothing of it could be used. "
             "Drop the variant, or train.start_from."
         )
     return Source(run, shared, run.read_inputs(), restore_best(run.checkpoints).weights)

@@ -1,7 +1,6 @@
 """From audio files to each clip's features, on all cores."""
 
 import dataclasses
-import hashlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ import joblib
 import numpy as np
 from jaxtyping import Int
 
+from scfa_jax.cache import file_checksum
 from scfa_jax.conversation import Turn
 from scfa_jax.features.decoding import SAMPLE_RATE, UnreadableAudio, convert, decode
 
@@ -107,8 +107,7 @@ def _hear_recording(clips: Sequence[Clip], max_seconds: float, extract: Extract)
     except UnreadableAudio as error:
         yield from [Heard(problem=str(error))] * len(clips)
         return
-    with source.open("rb") as file:
-        checksum = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    checksum = file_checksum(source)
     for clip in clips:
         yield _hear_clip(recording, clip, max_seconds, extract)._replace(checksum=checksum)
 

@@ -1,5 +1,6 @@
 """Audio and video files, and arrays, to mono samples."""
 
+import array
 import errno
 import itertools
 from collections.abc import Iterable, Iterator
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from scfa_jax.errors import UserError
 
 SAMPLE_RATE = 16_000  # Hz.
+MAX_HOURS = 12  # A recording is held whole, at 230 MB an hour.
 _BLOCK = 4 * SAMPLE_RATE  # Samples that pass from FFmpeg to NumPy at a time.
 # Speech keeps its level whether it is in the centre alone or in both front channels.
 _SURROUND_WEIGHTS = {"FC": 1.0, "FL": 0.5, "FR": 0.5, "LFE": 0.0}
@@ -37,14 +39,19 @@ def decode(path: Path, channel: int | None = None) -> NDArray[np.float32]:
             metadata_errors="ignore",
         ) as container:
             assert isinstance(container, InputContainer)
-            blocks = [_mono(block, channel, path) for block in _resampled(_frames(container))]
+            _check_length(path, (container.duration or 0) / av.time_base)
+            # Grows in place, where joining blocks would need twice the memory.
+            decoded = array.array("f")
+            for block in _resampled(_frames(container)):
+                decoded.frombytes(_mono(block, channel, path).tobytes())
+                _check_length(path, len(decoded) / SAMPLE_RATE)  # A header may give no length.
     except PermissionError as error:
         raise UnreadableAudio("permission denied") from error
     except (av.FFmpegError, OSError) as error:
         if error.errno in _PASSING_FAULTS:  # "Corrupt" would be cached, and outlive them.
             raise OSError(error.errno, error.strerror, str(path)) from error
         raise UnreadableAudio("corrupt") from error
-    samples = np.concatenate([np.zeros(0, np.float32), *blocks])
+    samples = np.frombuffer(decoded, np.float32)
     if not np.isfinite(samples).all():
         raise UnreadableAudio("corrupt")
     return samples
@@ -61,6 +68,13 @@ def convert(samples: np.ndarray, rate: int, channel: int | None) -> NDArray[np.f
     frame.rate = rate
     blocks = [_mono(block, channel, "The array") for block in _resampled([frame])]
     return np.concatenate([np.zeros(0, np.float32), *blocks])
+
+
+def _check_length(path: Path, seconds: float) -> None:
+    if seconds > 3600 * MAX_HOURS:
+        raise UserError(
+            f"{path} is longer than {MAX_HOURS} hours, the limit for a recording. Cut it in parts."
+        )
 
 
 def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:

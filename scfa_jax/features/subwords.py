@@ -7,9 +7,11 @@ import numpy as np
 
 from scfa_jax.batch import PAD
 from scfa_jax.conversation import Turn, speaker_numbers
-from scfa_jax.features.passages import Passage
+from scfa_jax.features.passages import Passage, check_length
 from scfa_jax.features.words import plain_punctuation
 from scfa_jax.windows import MARGIN, cut_windows
+
+MAX_TURN_CHARACTERS = 50_000  # About an hour of speech.
 
 
 class Subwords:
@@ -27,6 +29,8 @@ class Subwords:
 
     def passages(self, turns: Sequence[Turn]) -> list[Passage]:
         """Overlapping where the dialogue is too long, with every token pooled exactly once."""
+        for each in turns:
+            check_length(each, len(each.text), "characters", MAX_TURN_CHARACTERS)
         lines = [
             f" {_tag(speaker)}: {' '.join(plain_punctuation(turn.text).split())}".rstrip()
             for speaker, turn in zip(speaker_numbers(turns), turns, strict=True)

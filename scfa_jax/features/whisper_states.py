@@ -13,11 +13,12 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from scfa_jax.batch import VIEWS
+from scfa_jax.cache import checksum
 from scfa_jax.devices import products_in
 from scfa_jax.features.clips import Clip, FrameFormat, Heard, hear
 from scfa_jax.features.log_mel import RECIPE
 from scfa_jax.features.whisper_mel import ALTERATIONS, whisper_views
-from scfa_jax.pretrained.files import ModelFiles, checksum, write_model
+from scfa_jax.pretrained.files import ModelFiles, write_model
 from scfa_jax.pretrained.whisper import Whisper, convert_whisper, read_whisper
 
 CLIPS_AT_A_TIME = 256

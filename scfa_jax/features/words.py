@@ -8,8 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from scfa_jax.conversation import Turn
-from scfa_jax.errors import UserError
-from scfa_jax.features.passages import Passage
+from scfa_jax.features.passages import Passage, check_length
 
 UNKNOWN = "<unknown>"  # Id 0. No text is split into this word.
 MAX_TURN_WORDS = 2000  # Every step's GRU runs for as long as the longest turn.
@@ -42,11 +41,7 @@ class Vocabulary:
         passages = []
         for i, turn in enumerate(turns):
             ids = [self._ids.get(word, 0) for word in split_words(turn.text)]
-            if len(ids) > MAX_TURN_WORDS:
-                raise UserError(
-                    f"{turn.origin}: this turn has {len(ids):,} words and marks, and the limit is "
-                    f"{MAX_TURN_WORDS:,}. Split it into several turns."
-                )
+            check_length(turn, len(ids), "words and marks", MAX_TURN_WORDS)
             if ids:
                 passages.append(Passage(np.array(ids), np.full(len(ids), i)))
         return passages

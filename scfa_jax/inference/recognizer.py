@@ -23,7 +23,7 @@ from scfa_jax.inference.stream import Stream
 from scfa_jax.inference.turns import checked
 from scfa_jax.metrics import score
 from scfa_jax.run.checkpoints import restore_best
-from scfa_jax.run.folder import Run
+from scfa_jax.run.places import open_run
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class Recognizer:
 
     @classmethod
     def load(cls, workdir: PathLike) -> "Recognizer":
-        run = Run(Path(workdir))
+        run = open_run(workdir)
         settings, inputs = run.read_settings(), run.read_inputs()
         best = restore_best(run.checkpoints)
         frontend = make_frontend(settings, inputs.vocabulary, inputs.tokenizer, str(run.whisper))

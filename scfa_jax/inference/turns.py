@@ -57,7 +57,9 @@ def _audio(audio: Any, rate: Any) -> Path | np.ndarray | None:
         raise ValueError(
             f"the audio is a {type(audio).__name__}. Give a path, or an array and its sample_rate"
         )
-    if not (isinstance(rate, numbers.Real) and RATES[0] <= float(rate) <= RATES[1] and rate % 1 == 0):
+    if not (
+        isinstance(rate, numbers.Real) and RATES[0] <= float(rate) <= RATES[1] and rate % 1 == 0
+    ):
         raise ValueError(f"an array needs its rate in Hz, as in sample_rate=16000, not {rate!r}")
     samples = np.asarray(audio)
     if samples.dtype.kind != "f" and samples.dtype not in (np.int16, np.int32):

@@ -22,6 +22,7 @@ class BertEncoder(nn.Module):
     sizes: BertSizes
     dtype: DTypeLike = jnp.float32
     axis_name: str | None = None
+    remat: bool = False
 
     @nn.compact
     def __call__(self, words: Words, turns: int, *, train: bool) -> Utterances:
@@ -30,7 +31,7 @@ class BertEncoder(nn.Module):
         position = place - jax.lax.cummax(jnp.where(opens, place, 0), 1)
         # Frozen layers lie among the constants, so they get no gradient and no optimiser state.
         params: Any = self.get_variable("constants", "bert") | self.get_variable("params", "bert")
-        bert: Any = Bert(self.sizes, BERT_DROPOUT * train, self.dtype, parent=None)
+        bert: Any = Bert(self.sizes, BERT_DROPOUT * train, self.dtype, self.remat, parent=None)
         states, embedded = bert.apply(
             {"params": params},
             words.ids,

@@ -128,7 +128,8 @@ class SCFA(nn.Module):
     def text_encoder(self) -> nn.Module:
         width, dropout = self.settings.model.width, self.settings.text.dropout
         if self.bert:
-            return BertEncoder(width, self.bert, self.dtype, self.axis_name, name="text")
+            remat = self.settings.train.remat
+            return BertEncoder(width, self.bert, self.dtype, self.axis_name, remat, name="text")
         return TextEncoder(width, self.vocabulary_size, dropout, self.axis_name, name="text")
 
     @nn.nowrap

@@ -39,6 +39,7 @@ class Bert(nn.Module):
     sizes: BertSizes
     dropout: float = 0.0
     dtype: DTypeLike = jnp.float32
+    remat: bool = False
 
     @nn.compact
     def __call__(
@@ -56,9 +57,10 @@ class Bert(nn.Module):
         visible = sequence[:, :, None] == sequence[:, None]
         if order is not None:
             visible &= order[:, :, None] >= order[:, None]
+        layer = nn.remat(TransformerLayer) if self.remat else TransformerLayer
         for i in range(sizes.layers):
             options = (sizes.heads, sizes.hidden, sizes.epsilon, False, self.dropout, self.dtype)
-            x = TransformerLayer(*options, name=f"layer_{i}")(x, visible)
+            x = layer(*options, name=f"layer_{i}")(x, visible)
         return x, embedded
 
 

@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import re
-import zlib
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,6 @@ import safetensors
 import safetensors.numpy
 
 from scfa_jax.atomic import atomic_write
-from scfa_jax.cache import digest
 from scfa_jax.errors import UserError
 from scfa_jax.hub import HubError, hub_file
 
@@ -65,12 +63,6 @@ class ModelFiles:
             f"The model {self.source!r} {fault}. Set --config.{self.setting} to a hub name, or to "
             f"a folder with the model's {CONFIG} and {WEIGHTS} (and, for text, {TOKENIZER})."
         )
-
-
-def checksum(tensors: Mapping[str, np.ndarray]) -> str:
-    return digest(
-        sorted((name, zlib.crc32(np.ascontiguousarray(x).data)) for name, x in tensors.items())
-    )
 
 
 def write_model(folder: Path, config: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> None:

@@ -1,6 +1,14 @@
-"""Saving and restoring with Orbax, which no other file imports."""
+"""Saving and restoring with Orbax, which no other file imports.
 
-import math
+`best/3` is epoch 3's model. `latest/3` is the state after it, and `latest/3_120` 120 steps later.
+"""
+
+import dataclasses
+import logging
+import re
+import shutil
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,92 +16,196 @@ import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
+from scfa_jax.cache import checksum, digest
 from scfa_jax.errors import UserError
+
+log = logging.getLogger(__name__)
 
 History = list[dict[str, Any]]
 KEPT = 2  # States; and as many models, so that each state still has its best.
 
 
+@dataclasses.dataclass
+class Progress:
+    """The finished epochs, and the sums so far of the one under way."""
+
+    history: History = dataclasses.field(default_factory=list)
+    steps: int = 0
+    loss: float = 0.0
+    weight: float = 0.0
+    seconds: float = 0.0
+
+    @property
+    def name(self) -> str:
+        return f"{len(self.history)}_{self.steps}" if self.steps else str(len(self.history))
+
+
 class Best(NamedTuple):
     weights: dict[str, Any]
+    epoch: int
     temperature: float
 
 
 def has_checkpoints(folder: Path) -> bool:
-    return bool(_epochs(folder / "latest") or _epochs(folder / "best"))
+    return bool(_saved(folder / "latest") or _saved(folder / "best"))
 
 
 def restore_best(folder: Path) -> Best:
     """The best epoch's model. Reads only, so the run may be read-only or still training."""
     # A model counts once the state of its epoch is saved too. A shared run has no states.
-    newest = max(_epochs(folder / "latest"), default=math.inf)
-    if not (epochs := [epoch for epoch in _epochs(folder / "best") if epoch <= newest]):
+    states, models = _saved(folder / "latest"), _saved(folder / "best")
+    if not (models := [each for each in models if not states or _key(each) <= _key(states[-1])]):
         raise UserError(f"{folder} holds no model yet. Let training finish an epoch.")
-    restored = _restore(folder / "best" / str(epochs[-1]), None)
+    weights, progress = _newest_whole(models, None)
     # Format 1 fitted no temperature.
-    return Best(restored["arrays"], restored["notes"]["history"][-1].get("temperature", 1.0))
+    return Best(weights, len(progress.history), progress.history[-1].get("temperature", 1.0))
 
 
-def restore_latest(folder: Path, like: Any) -> tuple[Any, History] | None:
-    """The newest state, shaped as `like`, with the history up to it."""
-    if not (epochs := _epochs(folder / "latest")):
-        if _epochs(folder / "best") not in ([], [1]):
-            raise UserError(
-                f"{folder} holds a trained model but no state to resume from. "
-                "Score it with `scfa eval`, or train in another --workdir."
-            )
-        return None
-    restored = _restore(folder / "latest" / str(epochs[-1]), like)
-    return restored["arrays"], restored["notes"]["history"]
+def restore_latest(folder: Path, like: Any) -> tuple[Any, Progress] | None:
+    """The newest whole state, shaped as `like`."""
+    if states := _saved(folder / "latest"):
+        return _newest_whole(states, like)
+    if [path.name for path in _saved(folder / "best")] not in ([], ["1"]):
+        raise UserError(
+            f"{folder} holds a trained model but no state to resume from. "
+            "Score it with `scfa eval`, or train in another --workdir."
+        )
+    return None
 
 
 class Saver:
-    """Writes in the background, while the next epoch trains."""
+    """Writes in the background. Nothing is deleted before what replaces it is whole."""
 
-    def __init__(self, folder: Path, finished_epochs: int) -> None:
-        options = ocp.CheckpointManagerOptions(max_to_keep=KEPT, cleanup_tmp_directories=True)
-        self._best = ocp.CheckpointManager(folder / "best", options=options)
-        self._latest = ocp.CheckpointManager(folder / "latest", options=options)
-        # Left by a kill between the two saves. That epoch will be trained again, and may differ.
-        for epoch in _epochs(folder / "best"):
-            if epoch > finished_epochs:
-                self._best.delete(epoch)
+    def __init__(self, folder: Path, start: Progress, publish: Callable[[], None]) -> None:
+        self._best, self._latest, self._publish = folder / "best", folder / "latest", publish
+        self._states = [self._latest / start.name]  # Known to be whole, if they exist.
+        self._pool, self._writing = ThreadPoolExecutor(1), list[Future[None]]()
+        _remove([*folder.glob("*/.*"), *folder.glob("*/*.orbax-checkpoint-tmp*")])
 
-    def save(self, state: Any, history: History, best: Any | None) -> None:
-        """In an order that leaves the newest state's best model on disk at every moment."""
-        epoch = len(history)
-        self._latest.wait_until_finished()
-        if best is not None:
-            self._best.save(epoch, args=_arguments(best, history))
-            self._best.wait_until_finished()
-        self._latest.save(epoch, args=_arguments(state, history))
+    @property
+    def has_failed(self) -> bool:
+        return any(each.done() and each.exception() for each in self._writing)
+
+    @property
+    def is_busy(self) -> bool:
+        return not all(each.done() for each in self._writing)
+
+    def save(self, state: Any, progress: Progress, best: Callable[[Any], Any] | None) -> None:
+        """`best` picks the model out of the state, after an epoch that is the best so far."""
+        self.wait()
+        # Host arrays record no devices, so they restore on any machine.
+        state = jax.tree.map(np.array, state)
+        job = state, dataclasses.replace(progress), best and best(state)
+        self._writing.append(self._pool.submit(self._write, *job))
+
+    def wait(self) -> None:
+        if self._writing:
+            self._writing.pop().result()
 
     def close(self) -> None:
-        self._best.close()
-        self._latest.close()
+        with self._pool:
+            self.wait()
+
+    def _write(self, state: Any, progress: Progress, best: Any | None) -> None:
+        """In an order that leaves the newest state's best model on disk at every moment."""
+        # After a kill or a damaged state, an epoch is trained again, and may turn out otherwise.
+        if not progress.steps:
+            _remove([self._best / progress.name])
+        if best is not None:
+            _save(self._best / progress.name, best, progress)
+        _remove([newest := self._latest / progress.name])
+        _save(newest, state, progress)
+        self._states = [*self._states, newest][-KEPT:]
+        _remove(path for path in _saved(self._latest) if path not in self._states)
+        _remove([path for path in _saved(self._best) if _key(path) <= _key(newest)][:-KEPT])
+        self._publish()
 
 
-def _arguments(arrays: Any, history: History) -> ocp.args.Composite:
-    # Host arrays record no devices, so they restore on any machine.
-    return ocp.args.Composite(
-        arrays=ocp.args.StandardSave(jax.tree.map(np.array, arrays)),
-        notes=ocp.args.JsonSave({"history": list(history)}),
+def _key(path: Path) -> tuple[int, ...]:
+    return tuple(map(int, path.name.split("_")))
+
+
+def _saved(folder: Path) -> list[Path]:
+    """Oldest first. Orbax gives a checkpoint its plain name only once it is complete."""
+    return sorted((p for p in folder.glob("*") if re.fullmatch(r"\d+(_\d+)?", p.name)), key=_key)
+
+
+def _remove(paths: Iterable[Path]) -> None:
+    """Renamed first, so that a kill leaves no half of a checkpoint under its name."""
+    for path in filter(Path.is_dir, paths):
+        shutil.rmtree(path.rename(path.with_name(f".{path.name}")))
+
+
+def _checkpointer() -> ocp.Checkpointer:
+    """For this process alone: it holds every array whole."""
+    me = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(me, {me}, barrier_sync_key_prefix="alone")
+    handlers = ocp.handlers.DefaultCheckpointHandlerRegistry()
+    for name, handler, kinds in (
+        (
+            "arrays",
+            ocp.StandardCheckpointHandler,
+            (ocp.args.StandardSave, ocp.args.StandardRestore),
+        ),
+        ("notes", ocp.JsonCheckpointHandler, (ocp.args.JsonSave, ocp.args.JsonRestore)),
+    ):
+        made = handler(multiprocessing_options=alone)
+        for kind in kinds:
+            handlers.add(name, kind, made)
+    both = ocp.CompositeCheckpointHandler(
+        composite_options=ocp.CompositeOptions(multiprocessing_options=alone),
+        handler_registry=handlers,
     )
+    return ocp.Checkpointer(both, multiprocessing_options=alone)
 
 
-def _epochs(folder: Path) -> list[int]:
-    """Orbax gives a checkpoint its plain number only once it is complete."""
-    return sorted(int(path.name) for path in folder.glob("*") if path.name.isdecimal())
+def _checksum(arrays: Any, progress: Progress) -> str:
+    """TensorStore does not notice a changed byte among the values."""
+    return digest(checksum(dict(enumerate(jax.tree.leaves(arrays)))), dataclasses.astuple(progress))
 
 
-def _restore(path: Path, like: Any) -> Any:
-    wanted = ocp.args.Composite(arrays=ocp.args.StandardRestore(like), notes=ocp.args.JsonRestore())
+def _save(path: Path, arrays: Any, progress: Progress) -> None:
+    notes = dataclasses.asdict(progress) | {"checksum": _checksum(arrays, progress)}
+    parts = ocp.args.Composite(arrays=ocp.args.StandardSave(arrays), notes=ocp.args.JsonSave(notes))
     try:
-        with ocp.Checkpointer(ocp.CompositeCheckpointHandler()) as checkpointer:
-            return checkpointer.restore(path, args=wanted)
-    except Exception as error:  # Orbax and TensorStore have no error type for damage.
-        reason = str(error).strip().partition("\n")[0][:200]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with _checkpointer() as checkpointer:
+            checkpointer.save(path, args=parts)
+    except (OSError, ValueError) as error:
+        _remove(path.parent.glob("*.orbax-checkpoint-tmp*"))
         raise UserError(
-            f"The checkpoint {path} cannot be read ({reason}). Copy the run again; "
-            "or, if it is one of several in latest/, delete it to resume from the one before."
+            f"Could not write {path} ({_reason(error)}). Is the disk full? "
+            "Earlier checkpoints are intact: free some space, then run the same command."
         ) from error
+
+
+def _newest_whole(paths: list[Path], like: Any) -> tuple[Any, Progress]:
+    faults: list[str] = []
+    for path in reversed(paths):
+        try:
+            restored = _restore(path, like)
+        except MemoryError:
+            raise
+        except Exception as error:  # Orbax and TensorStore have no error type for damage.
+            faults.append(f"The checkpoint {path} cannot be read ({_reason(error)})")
+            continue
+        for fault in faults:
+            log.warning("%s; using the one before, %s", fault, path.name)
+        return restored
+    raise UserError(f"{faults[0]}, and no earlier one is whole. Copy the run again.")
+
+
+def _restore(path: Path, like: Any) -> tuple[Any, Progress]:
+    wanted = ocp.args.Composite(arrays=ocp.args.StandardRestore(like), notes=ocp.args.JsonRestore())
+    with _checkpointer() as checkpointer:
+        restored = checkpointer.restore(path, args=wanted)
+    arrays, notes = restored["arrays"], dict(restored["notes"])
+    expected = notes.pop("checksum", None)  # Format 1 kept none.
+    progress = Progress(**notes)
+    if expected and expected != _checksum(arrays, progress):
+        raise ValueError("its contents have changed since it was written")
+    return arrays, progress
+
+
+def _reason(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:200]

@@ -3,8 +3,9 @@
 import contextlib
 import dataclasses
 import importlib.metadata
+import itertools
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -13,7 +14,7 @@ import filelock
 import numpy as np
 from flax import traverse_util
 
-from scfa_jax.atomic import atomic_write
+from scfa_jax.atomic import atomic_write, remove_partial_files
 from scfa_jax.config import check_settings
 from scfa_jax.errors import UserError
 from scfa_jax.run.migration import migrate_inputs, migrate_settings
@@ -21,8 +22,9 @@ from scfa_jax.settings import Settings
 
 FORMAT_VERSION = 2
 LIBRARIES = ("scfa_jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "librosa", "av")
-FOLDERS = ("inputs", "checkpoints", "validation", "test", "tensorboard")
-OUTPUTS = ("history.jsonl", "report.html", *FOLDERS)
+SCORED_SPLITS = ("validation", "test")
+METRICS, PREDICTIONS, REPORT = "metrics.json", "predictions.jsonl", "report.html"
+OUTPUTS = ("history.jsonl", REPORT, "inputs", "checkpoints", *SCORED_SPLITS, "tensorboard")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,8 +43,13 @@ class Inputs:
 
 
 class Run:
-    def __init__(self, folder: Path) -> None:
+    """For a remote run, `folder` is a local copy of `place`, and `publish` sends its changes."""
+
+    def __init__(
+        self, folder: Path, place: str = "", publish: Callable[[], None] = lambda: None
+    ) -> None:
         self.folder = folder.expanduser().absolute()
+        self.place, self.publish = place or str(self.folder), publish
         self.checkpoints = self.folder / "checkpoints"
         self.whisper = self.folder / "inputs/whisper"
 
@@ -53,7 +60,7 @@ class Run:
             self.read_settings()
         elif taken := [name for name in OUTPUTS if (self.folder / name).exists()]:
             raise UserError(
-                f"{self.folder} is not a run, and a run would overwrite its {taken[0]}. "
+                f"{self.place} is not a run, and a run would overwrite its {taken[0]}. "
                 "Choose another --workdir."
             )
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -61,17 +68,24 @@ class Run:
             lock = filelock.FileLock(self.folder / ".lock").acquire(blocking=False)
         except filelock.Timeout:
             raise UserError(
-                f"Another process is training in {self.folder}. Stop it, or use another --workdir."
+                f"Another process is training in {self.place}. Stop it, or use another --workdir."
             ) from None
         with lock:
+            for folder in ("", "inputs", "inputs/whisper", *SCORED_SPLITS):
+                remove_partial_files(self.folder / folder)
             yield
+
+    def clear_results(self) -> None:
+        (self.folder / REPORT).unlink(missing_ok=True)
+        for split, name in itertools.product(SCORED_SPLITS, (METRICS, PREDICTIONS)):
+            (self.folder / split / name).unlink(missing_ok=True)
 
     def read_settings(self) -> Settings:
         with self._reading("config.json") as path:
             values = json.loads(path.read_bytes())
             if (version := values.pop("format_version")) > FORMAT_VERSION:
                 raise UserError(
-                    f"{self.folder} has format version {version}, and this scfa_jax reads up to "
+                    f"{self.place} has format version {version}, and this scfa_jax reads up to "
                     f"{FORMAT_VERSION}. Upgrade scfa_jax."
                 )
             del values["versions"]
@@ -112,11 +126,11 @@ class Run:
             yield self.folder / name
         except FileNotFoundError:
             raise UserError(
-                f"{self.folder} has no {name}. Give --workdir the whole folder that training wrote."
+                f"{self.place} has no {name}. Give --workdir the whole folder that training wrote."
             ) from None
         except (ValueError, LookupError, TypeError, AttributeError, EOFError, BadZipFile) as error:
             raise UserError(
-                f"{self.folder / name} is damaged, or is not from an scfa run ({error!r}). "
+                f"{self.place}/{name} is damaged, or is not from an scfa run ({error!r}). "
                 "Copy the run again, or choose another --workdir."
             ) from error
 

@@ -12,7 +12,13 @@ from scfa_jax.settings import Settings
 
 # Files may move, since their contents are compared. No schedule depends on the epoch limit.
 PLACES = {"data.root", "text.vectors", "text.encoder", "audio.encoder", "train.start_from"}
-FREE_KEYS = PLACES | {"train.epochs", "train.parallel"}
+FREE_KEYS = PLACES | {
+    "data.prepared",
+    "train.epochs",
+    "train.parallel",
+    "train.remat",
+    "train.save_minutes",
+}
 
 
 def check_same_settings(run: Run, settings: Settings) -> None:
@@ -53,6 +59,6 @@ def _refuse(run: Run, changes: list[str]) -> None:
     if changes:
         listed = "\n  ".join(changes)
         raise UserError(
-            f"{run.folder} cannot be resumed, because the result would change:\n  {listed}\n"
+            f"{run.place} cannot be resumed, because the result would change:\n  {listed}\n"
             "Undo that, or start a new run with another --workdir."
         )

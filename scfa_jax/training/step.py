@@ -1,5 +1,7 @@
 """One training step, the same under `jit` and `pmap`."""
 
+import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -15,14 +17,18 @@ from scfa_jax.training.state import TrainState, Variables, make_optimizer
 class Fixed(NamedTuple):
     """Arguments and not closures, so that every seed shares one compiled step."""
 
-    seed: Int[Array, ""]
-    class_weights: Float[Array, " emotions"]
+    seed: Int[Any, ""]
+    class_weights: Float[Any, " emotions"]
     constants: Variables
 
 
 class Loss(NamedTuple):
     total: Float[Array, ""]
-    weight: Float[Array, ""]
+    weight: Float[Any, ""]
+
+
+def turn_weights(labels: Int[Array, "*turns"], class_weights: Float[Array, " emotions"]) -> Array:
+    return jnp.where(labels == PAD, 0, class_weights[labels])
 
 
 def cross_entropy(
@@ -30,45 +36,64 @@ def cross_entropy(
     labels: Int[Array, " turns"],
     class_weights: Float[Array, " emotions"],
     smoothing: float,
-) -> Loss:
-    """Eq. 19, over labelled turns."""
+) -> Float[Array, ""]:
+    """Eq. 19, summed over labelled turns."""
     targets = optax.smooth_labels(jax.nn.one_hot(labels, logits.shape[-1]), smoothing)
-    weights = jnp.where(labels == PAD, 0, class_weights[labels])
-    return Loss((weights * optax.softmax_cross_entropy(logits, targets)).sum(), weights.sum())
+    losses = optax.softmax_cross_entropy(logits, targets)
+    return (turn_weights(labels, class_weights) * losses).sum()
 
 
 def train_step(
-    model: SCFA, state: TrainState, fixed: Fixed, batch: Batch
+    model: SCFA, state: TrainState, fixed: Fixed, batches: Sequence[Batch]
 ) -> tuple[TrainState, Loss]:
-    settings, axis_name = model.settings.train, model.axis_name
-    turn_key, row_key = jax.random.split(jax.random.fold_in(jax.random.key(fixed.seed), state.step))
-    if axis_name is not None:
-        row_key = jax.random.fold_in(row_key, jax.lax.axis_index(axis_name))
+    """One update, from the gradient over all the batches."""
+    settings, params = model.settings.train, state.weights["params"]
+    key = jax.random.fold_in(jax.random.key(fixed.seed), state.step)
+    statistics = {name: values for name, values in state.weights.items() if name != "params"}
+    weight = sum(turn_weights(batch.turns.label, fixed.class_weights).sum() for batch in batches)
+    gradient = jax.grad(functools.partial(_objective, model, fixed, weight), has_aux=True)
 
-    def objective(params: Any) -> tuple[Array, tuple[Loss, Any]]:
-        logits, changed = model.apply(
-            state.weights | {"params": params, "constants": fixed.constants},
-            batch,
-            train=True,
-            rngs={"dropout": turn_key, "rows": row_key},
-            mutable=["batch_stats", "heads"],
+    def add_part(sums: Any, part: Any) -> tuple[Any, Array]:
+        gradients, (total, statistics) = gradient(params, sums[1], *part)
+        return (optax.tree.add(sums[0], gradients), statistics), total
+
+    if len(batches) == 1:
+        gradients, (total, statistics) = gradient(params, statistics, batches[0], key)
+    else:
+        stacked = jax.tree.map(lambda *parts: jnp.stack(parts), *batches)
+        start, keys = (
+            (optax.tree.zeros_like(params), statistics),
+            jax.random.split(key, len(batches)),
         )
-        labels, options = batch.turns.label, (fixed.class_weights, settings.label_smoothing)
-        loss, statistics = cross_entropy(logits, labels, *options), dict(changed)
-        own = [
-            cross_entropy(verdict, jnp.where(present, labels, PAD), *options).total
-            for verdict, present in statistics.pop("heads", {}).get("verdicts", ())
-        ]
-        return sum(own, loss.total) / loss.weight, (loss, statistics)
-
-    params = state.weights["params"]
-    gradients, (loss, statistics) = jax.grad(objective, has_aux=True)(params)
-    if axis_name is not None:
+        (gradients, statistics), total = jax.lax.scan(add_part, start, (stacked, keys))
+    if model.axis_name is not None:
         # Every device has the whole step's loss, so each gradient was counted once per device.
-        gradients = jax.lax.pmean(gradients, axis_name)
+        gradients = jax.lax.pmean(gradients, model.axis_name)
     updates, optimizer = make_optimizer(model).update(gradients, state.optimizer, params)
     weights = {"params": optax.apply_updates(params, updates), **statistics}
     # A young average forgets faster, or it would keep the random start for long.
     decay = jnp.minimum(settings.averaging, state.step / (state.step + 1 / settings.averaging_span))
     average: Any = optax.incremental_update(weights, state.average, 1 - decay)
-    return TrainState(state.step + 1, weights, average, optimizer), loss
+    return TrainState(state.step + 1, weights, average, optimizer), Loss(total.sum(), weight)
+
+
+def _objective(
+    model: SCFA, fixed: Fixed, weight: Any, params: Any, statistics: Any, batch: Batch, key: Array
+) -> tuple[Array, tuple[Array, Any]]:
+    turn_key, row_key = jax.random.split(key)
+    if model.axis_name is not None:
+        row_key = jax.random.fold_in(row_key, jax.lax.axis_index(model.axis_name))
+    logits, changed = model.apply(
+        statistics | {"params": params, "constants": fixed.constants},
+        batch,
+        train=True,
+        rngs={"dropout": turn_key, "rows": row_key},
+        mutable=["batch_stats", "heads"],
+    )
+    labels, options = batch.turns.label, (fixed.class_weights, model.settings.train.label_smoothing)
+    total, statistics = cross_entropy(logits, labels, *options), dict(changed)
+    own = [
+        cross_entropy(verdict, jnp.where(present, labels, PAD), *options)
+        for verdict, present in statistics.pop("heads", {}).get("verdicts", ())
+    ]
+    return sum(own, total) / weight, (total, statistics)

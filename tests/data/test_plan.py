@@ -3,13 +3,14 @@
 import itertools
 import types
 
+import jax
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
 from scfa_jax.batch import BLOCK, GAP, PAD
 from scfa_jax.conversation import Conversation, Turn
-from scfa_jax.data.batching import make_batch
+from scfa_jax.data.batching import Share, make_batch
 from scfa_jax.data.packing import fill_rows
 from scfa_jax.data.plan import plan_steps, training_capacity, turns_of
 from scfa_jax.windows import cut_windows
@@ -41,7 +42,10 @@ def test_an_epoch_holds_every_turn_whole_and_once_in_one_shape(shapes, devices):
     capacity = training_capacity(data, SETTINGS)
     judged, seen_shapes = [], set()
     for step in plan_steps(data, capacity, np.random.default_rng(0)):
-        batch, index = make_batch(data, step, capacity, devices), turns_of(step)
+        batch, index = (
+            make_batch(data, step, capacity, Share(devices, range(devices))),
+            turns_of(step),
+        )
         judged += index[batch.turns.label[: len(index)] != PAD].tolist()
         seen_shapes.add((batch.turns.label.shape, batch.text.ids.shape, batch.audio.turn.shape))
         for slot, turn in enumerate(index):
@@ -76,6 +80,17 @@ def test_a_conversation_that_fits_is_one_window_and_a_longer_one_keeps_context_a
     for before, after in itertools.pairwise(windows):
         assert before.seen.stop - before.judged.stop == after.judged.start - after.seen.start == 25
     assert sum(len(window.seen) for window in windows) < 2 * 5000
+
+
+def test_each_process_reads_only_its_own_clips_and_their_shares_make_the_whole_batch():
+    data = dataset_of([[(3, 100), (9, 40), (5, 300), (2, 80), (7, 10)]])
+    capacity, read, plain = training_capacity(data, SETTINGS), [], data.store.read
+    whole = make_batch(data, data.windows, capacity, Share(4, range(4)))
+    data.store.read = lambda clip: read.append(clip) or plain(clip)
+    shares = [make_batch(data, data.windows, capacity, Share(4, range(i, i + 2))) for i in (0, 2)]
+    assert sorted(read) == data.clips
+    joined = jax.tree.map(lambda *rows: np.concatenate(rows), *(share[1:] for share in shares))
+    tiny.assert_close(joined, whole[1:], 0)
 
 
 def test_steps_of_meld_like_dialogues_are_mostly_real_frames():

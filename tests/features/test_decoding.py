@@ -143,3 +143,16 @@ def test_a_real_surround_clip_decodes_to_its_centre_channel():
     assert len(mixed) / SAMPLE_RATE == pytest.approx(0.552, abs=0.03)
     assert np.corrcoef(mixed, centre)[0, 1] > 0.98
     assert mixed.std() == pytest.approx(centre.std(), rel=0.1)
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.wav", "pcm_s16le"), ("a.flac", "flac")])
+def test_a_recording_past_the_limit_is_refused_whatever_its_header_says(tmp_path, monkeypatch, name, codec):
+    path = write_encoded(tmp_path / name, tone(5, 8000)[None], "mono", 8000, codec)
+    if name == "a.flac":  # As a live encoder writes it: with no count of samples.
+        data = bytearray(path.read_bytes())
+        data[22:26] = bytes(4)
+        path.write_bytes(data)
+    assert len(decode(path)) == 5 * SAMPLE_RATE
+    monkeypatch.setattr("scfa_jax.features.decoding.MAX_HOURS", 0.001)
+    with pytest.raises(UserError, match="the limit for a recording"):
+        decode(path)

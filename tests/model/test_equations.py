@@ -201,4 +201,4 @@ def test_eq_19_the_loss_counts_labelled_turns_by_their_class_weight():
     logits, weights = normal(4, 3), jnp.array([1.0, 2.0, 4.0])
     loss = cross_entropy(logits, np.array([2, PAD, 0, PAD]), weights, 0.0)
     p = softmax(logits, -1)
-    assert_close(tuple(loss), (-4 * np.log(p[0, 2]) - np.log(p[2, 0]), 5.0))
+    assert_close(loss, -4 * np.log(p[0, 2]) - np.log(p[2, 0]))

@@ -6,7 +6,8 @@ import pytest
 
 from scfa_jax.batch import PAD
 from scfa_jax.training import step as step_module
-from scfa_jax.training.loop import best_epoch, class_weights, is_finished
+from scfa_jax.training.keeper import best_epoch
+from scfa_jax.training.loop import class_weights, is_finished
 from scfa_jax.training.parallel import compile_step
 from scfa_jax.training.step import Fixed
 from tests import tiny
@@ -21,16 +22,20 @@ def steps(tmp_path_factory):
     return [talks[:3], talks[3:]]
 
 
-def train(steps, parallel, devices):
-    model = tiny.model(tiny.settings(train__parallel=parallel, audio__warp=0.1, audio__colour=0.5))
-    state, losses = tiny.state(model, tiny.batch(steps[0])), []
+def train(steps, parallel, devices, chosen=None):
+    """A step may be given in parts, as a tuple."""
+    chosen = chosen or tiny.settings(train__parallel=parallel, audio__warp=0.1, audio__colour=0.5)
+    steps = [parts if isinstance(parts, tuple) else (parts,) for parts in steps]
+    model = tiny.model(chosen)
+    state, losses = tiny.state(model, tiny.batch(steps[0][0], chosen)), []
     with pytest.MonkeyPatch.context() as patch:
         # Adam would hide a gradient of the wrong scale, and magnify rounding in one near zero.
         patch.setattr(step_module, "make_optimizer", lambda _: optax.sgd(0.1))
         state = state._replace(optimizer=optax.sgd(0.1).init(state.weights["params"]))
         step = compile_step(model, jax.devices("cpu")[:devices])
-        for talks in steps:
-            state, loss = step(state, FIXED, tiny.batch(talks, devices=devices))
+        for parts in steps:
+            batches = [tiny.batch(talks, chosen, devices=devices) for talks in parts]
+            state, loss = step(state, FIXED, batches)
             losses.append(loss)
     return jax.device_get((state, losses))
 
@@ -50,12 +55,18 @@ def test_four_devices_with_uneven_shards_equal_one(steps, on_one_device, paralle
     tiny.assert_close((state, losses), on_one_device, 1e-4)
 
 
+def test_a_step_in_uneven_parts_equals_the_whole_step(steps):
+    whole = train([steps[0] + steps[1]], "jit", 1, tiny.settings("text_only"))
+    parts = train([tuple(steps)], "pmap", 2, tiny.settings("text_only", train__accumulate=2))
+    tiny.assert_close(parts, whole)
+
+
 def test_steps_in_bfloat16_fit_a_batch(steps):
     chosen = tiny.settings(train__learning_rate=0.01, train__warmup_steps=0)
     model, batch = tiny.model(chosen, dtype=jnp.bfloat16), tiny.batch(steps[0])
     step, state, losses = compile_step(model, jax.devices()[:1]), tiny.state(model, batch), []
     for _ in range(40):
-        state, loss = step(state, FIXED, batch)
+        state, loss = step(state, FIXED, [batch])
         losses.append(float(loss.total / loss.weight))
     assert losses[-1] < 0.1 < 0.8 < losses[0]
 

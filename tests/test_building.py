@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from scfa_jax.corpora.building import build_once
+from scfa_jax.building import build_once
 from scfa_jax.errors import UserError
 
 

@@ -1,0 +1,34 @@
+"""Extracted features in a place that outlives the machine, found there by the clips' contents."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from scfa_jax.building import build_once
+from scfa_jax.cache import digest, file_checksum
+from scfa_jax.features.clips import Clip
+from scfa_jax.hosts import is_leader
+from scfa_jax.remote import MARKER, Remote
+
+log = logging.getLogger(__name__)
+
+
+class SharedCopy:
+    def __init__(self, place: str, recipe: Any, clips: Sequence[Clip]) -> None:
+        files = {clip.source for clip in clips if isinstance(clip.source, Path)}
+        checksums: dict[Any, str] = {path: file_checksum(path) for path in files if path.is_file()}
+        key = digest(recipe, [(checksums.get(clip.source), *clip[1:]) for clip in clips])
+        self._remote = Remote(f"{place.rstrip('/')}/{key}")
+        self._names = self._remote.listing()
+
+    def fetch(self, folder: Path) -> None:
+        if MARKER in self._names and not folder.exists():
+            log.info("Fetching features from %s", self._remote.url)
+            build_once(folder, lambda scratch: self._remote.pull(self._names, scratch))
+
+    def offer(self, folder: Path) -> None:
+        (folder / MARKER).touch()
+        if MARKER not in self._names and is_leader():
+            log.info("Keeping the features in %s", self._remote.url)
+            self._remote.push(folder)

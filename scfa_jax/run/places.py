@@ -1,0 +1,74 @@
+"""Where a run lies. One in an object store is worked on through a local copy."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from scfa_jax.building import build_once
+from scfa_jax.cache import cache_folder, digest
+from scfa_jax.errors import UserError
+from scfa_jax.remote import MARKER, Remote, is_remote
+from scfa_jax.run.folder import OUTPUTS, Run
+from scfa_jax.run.lease import lease
+
+Place = str | os.PathLike[str]
+MODEL = ("config.json", "inputs/", "checkpoints/best/")
+
+
+def open_run(place: Place) -> Run:
+    """To read its model. A remote one is downloaded once for each state that it is found in."""
+    if not is_remote(place):
+        return Run(Path(place))
+    remote = Remote(str(place))
+    files = {
+        name: version
+        for name, version in remote.listing().items()
+        if name.startswith(MODEL) or (name.startswith("checkpoints/") and name.endswith(MARKER))
+    }
+
+    def fill(folder: Path) -> None:
+        remote.pull(files, folder)
+        _drop_unfinished(folder)
+
+    return Run(build_once(cache_folder("runs") / digest(remote.url, files), fill), remote.url)
+
+
+@contextlib.contextmanager
+def claim_run(place: Place) -> Iterator[Run]:
+    """To write it, alone."""
+    if not is_remote(place):
+        with (run := Run(Path(place))).claim():
+            yield run
+        return
+    remote = Remote(str(place))
+    with lease(remote) as check:
+        folder = cache_folder("runs") / digest(remote.url)
+        shutil.rmtree(folder, ignore_errors=True)  # Left by a process that was killed.
+
+        def publish() -> None:
+            check()
+            remote.push(folder)
+
+        own = (name for name in remote.listing() if name.split("/")[0] in ("config.json", *OUTPUTS))
+        remote.pull(own, folder)
+        with (run := Run(folder, remote.url, publish)).claim():
+            _drop_unfinished(folder)
+            try:
+                yield run
+                publish()
+            except UserError as error:
+                raise UserError(str(error).replace(str(folder), remote.url)) from error
+        shutil.rmtree(folder)
+
+
+def resolved(place: Place) -> str:
+    return str(place).rstrip("/") if is_remote(place) else str(Path(place).expanduser().resolve())
+
+
+def _drop_unfinished(folder: Path) -> None:
+    """Checkpoints whose upload was cut short."""
+    for path in folder.glob("checkpoints/*/[0-9]*/"):
+        if not (path / MARKER).exists():
+            shutil.rmtree(path)

@@ -1,0 +1,95 @@
+"""What only the leader does during training: validate, save and log."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from scfa_jax.errors import UserError
+from scfa_jax.hosts import local_copy
+from scfa_jax.run.checkpoints import History, Progress, Saver, restore_latest
+from scfa_jax.run.folder import Run
+from scfa_jax.run.scalars import Scalars
+from scfa_jax.training.state import TrainState, Variables
+
+log = logging.getLogger(__name__)
+
+EPOCH_LINE = (
+    "Epoch {epoch}: loss {train_loss:.3f}, validation loss {validation_loss:.3f}, "
+    "weighted F1 {validation_weighted_f1:.4f}, {utterances_per_s:.0f} utterances/s, {seconds:.1f} s"
+)
+
+
+class Keeper:
+    def __init__(
+        self, run: Run, validate: Callable[[Variables], Mapping[str, Any]], save_minutes: float
+    ) -> None:
+        self._run, self._validate, self._interval = run, validate, 60 * save_minutes
+
+    def open(self, like: TrainState) -> tuple[TrainState | None, Progress]:
+        """Where the run was, if it had begun."""
+        run = self._run
+        state, progress = restore_latest(run.checkpoints, like) or (None, Progress())
+        epochs = len(progress.history)
+        if progress.steps:
+            log.info("Resuming epoch %d after step %d", epochs + 1, progress.steps)
+        elif epochs:
+            log.info("Resuming after epoch %d", epochs)
+        run.write_lines("history.jsonl", progress.history)
+        self._saver = Saver(run.checkpoints, progress, run.publish)
+        self._scalars = Scalars(run.folder / "tensorboard", epochs + 1)
+        self._saved_at = time.monotonic()
+        return state, progress
+
+    @property
+    def has_failed(self) -> bool:
+        return self._saver.has_failed
+
+    @property
+    def save_is_due(self) -> bool:
+        return time.monotonic() - self._saved_at >= self._interval and not self._saver.is_busy
+
+    def save(self, state: TrainState, progress: Progress, *, is_best: bool = False) -> None:
+        self._saver.wait()
+        self._run.clear_results()  # The model has moved on, so they are no longer the run's.
+        self._run.write_lines("history.jsonl", progress.history)
+        self._saver.save(local_copy(state), progress, (lambda s: s.average) if is_best else None)
+        self._saved_at = time.monotonic()
+
+    def finish_epoch(self, state: TrainState, progress: Progress, turns: int) -> dict[str, Any]:
+        """Returns the epoch's line of the history."""
+        start, epoch = time.perf_counter(), len(progress.history) + 1
+        scores = self._validate(local_copy(state.average))
+        record = {
+            "epoch": epoch,
+            "train_loss": progress.loss / progress.weight,
+            "validation_loss": finite(scores["loss"]),
+            "validation_weighted_f1": scores["weighted_f1"],
+            "temperature": scores["temperature"],
+            "seconds": progress.seconds + time.perf_counter() - start,
+            "utterances_per_s": turns / progress.seconds,
+        }
+        history = [*progress.history, record]
+        is_best = best_epoch(history) == epoch
+        self._scalars.add(record)
+        self.save(state, Progress(history), is_best=is_best)
+        log.info("%s%s", EPOCH_LINE.format(**record), " (best)" if is_best else "")
+        return record
+
+    def close(self) -> None:
+        self._scalars.close()
+        self._saver.close()
+
+
+def best_epoch(history: History) -> int:
+    return max(history, key=lambda record: record["validation_weighted_f1"])["epoch"]
+
+
+def finite(loss: float) -> float:
+    if not math.isfinite(loss):
+        raise UserError(
+            "The loss is not finite, so training stopped; earlier checkpoints are kept. "
+            "Start again with a lower --config.train.learning_rate."
+        )
+    return float(loss)
