@@ -62,7 +62,10 @@ def gather(value: Any) -> list[Any]:
 
 
 def leaders_arrays(tree: Any) -> Any:
-    return tree if jax.process_count() == 1 else multihost_utils.broadcast_one_to_all(tree)
+    """One at a time: the whole state would lie on a device twice."""
+    if jax.process_count() == 1:
+        return tree
+    return jax.tree.map(multihost_utils.broadcast_one_to_all, jax.device_get(tree))
 
 
 def local_copy(tree: Any) -> Any:
@@ -75,7 +78,7 @@ def together() -> Iterator[None]:
     """A fault in one process stops them all, with its message. They would otherwise wait for it."""
     try:
         yield
-    except (UserError, OSError) as error:
+    except Exception as error:
         gather(str(error))
         raise
     for process, fault in enumerate(gather(None)):

@@ -20,8 +20,8 @@ OVERRIDE = "--config."
 HEADLINE = ("accuracy", "weighted_f1", "macro_f1", "utterances")
 EXHAUSTED = {
     "No space left": "the cache's disk is full. Free some space, or set SCFA_CACHE to another one.",
-    "RESOURCE_EXHAUSTED": "the device ran out of memory. Try --config.train.accumulate=2 or "
-    "--config.train.remat=true, or lower --config.data.window_turns.",
+    "RESOURCE_EXHAUSTED": "the device ran out of memory. Lower --config.data.window_turns if "
+    "conversations are long; else try --config.train.accumulate=2 or --config.train.remat=true.",
 }
 
 
@@ -98,9 +98,11 @@ def train(options: argparse.Namespace, overrides: dict[str, str]) -> None:
     _start_jax(distributed=options.distributed)
     from scfa_jax.experiments.train import train
     from scfa_jax.experiments.warm_start import inherit_settings
+    from scfa_jax.hosts import together
 
     if settings.train.start_from:
-        settings = inherit_settings(settings, overrides)
+        with together():
+            settings = inherit_settings(settings, overrides)
     workdir = options.workdir or default_workdir(options.config)
     if results := train(settings, workdir):
         log.info("The run is in %s; open its report.html", workdir)
@@ -151,6 +153,7 @@ def _start_jax(*, distributed: bool = False) -> None:
     if distributed:
         hosts.connect()
     start_devices()
+    hosts.gather(None)  # The first exchange has a short timeout, so it precedes any slow work.
     if not hosts.is_leader():
         log.setLevel(logging.ERROR)
 

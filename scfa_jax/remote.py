@@ -25,7 +25,7 @@ class Remote:
         self.url = url.rstrip("/")
         self._known: dict[str, tuple[int, ...]] = {}  # The local stamps of what is there too.
         with self._reaching():
-            options = {} if is_remote(url) else {"auto_mkdir": True}
+            options = {} if is_remote(url.removeprefix("file://")) else {"auto_mkdir": True}
             self._files, self._root = fsspec.url_to_fs(
                 self.url, use_listings_cache=False, **options
             )

@@ -15,7 +15,7 @@ def weights(value):
 def save(folder, values):
     """Resumes, then saves an epoch for each value. A negative one is not the best."""
     _, start = restore_latest(folder, weights(0)) or (None, Progress())
-    with contextlib.closing(Saver(folder, start, lambda: None)) as saver:
+    with contextlib.closing(Saver(folder, start, lambda _: None)) as saver:
         for epoch, value in enumerate(values, len(start.history) + 1):
             saver.save(weights(0), Progress([{}] * (epoch - 1), steps=10), None)
             saver.save(weights(value), Progress([{}] * epoch), dict if value > 0 else None)

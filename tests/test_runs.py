@@ -99,6 +99,13 @@ def test_more_epochs_leave_the_users_own_files_in_the_run(manifest, run):
     assert (run / "test/plot.png").read_text() == "mine"
 
 
+def test_a_lost_best_model_is_named_when_an_earlier_one_stands_in(run):
+    earlier, best = sorted(run.glob("checkpoints/best/*"))
+    shutil.rmtree(best)
+    warning = scfa("eval", "--workdir", run, "--split=test").err
+    assert f"its best epoch, {best.name}; using that of epoch {earlier.name}" in warning
+
+
 def test_a_missing_modality_is_refused(manifest, run, tmp_path):
     assert "or train the text_only" in train(manifest, tmp_path / "new", "--config=manifest").err
     (path := tmp_path / "mute.csv").write_text("text,emotion\n,calm\n")

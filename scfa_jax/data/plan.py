@@ -27,10 +27,19 @@ class Capacity(NamedTuple):
     clip_frames: int = 0
 
 
+def step_parts(dataset: Dataset, settings: Settings) -> int:
+    """A part holds at least the longest window, so more parts than these would enlarge the step."""
+    longest = max(len(window.seen) for window in dataset.windows)
+    return max(min(settings.train.accumulate, int(_step_turns(dataset, settings) / longest)), 1)
+
+
+def _step_turns(dataset: Dataset, settings: Settings) -> float:
+    return min(settings.train.batch_turns, len(dataset.turns) / settings.train.min_steps)
+
+
 def training_capacity(dataset: Dataset, settings: Settings) -> Capacity:
     sizes = _sizes(dataset)
-    turns = min(settings.train.batch_turns, len(dataset.turns) / settings.train.min_steps)
-    turns /= settings.train.accumulate
+    turns = _step_turns(dataset, settings) / step_parts(dataset, settings)
     typical = max(turns, sizes[:, 0].max()) * sizes.sum(0) / sizes[:, 0].sum()
     # The cheaper axes get spare room, so that the costliest one fills up.
     if dataset.reader and settings.model.pretrained:

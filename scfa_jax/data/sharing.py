@@ -20,15 +20,15 @@ class SharedCopy:
         checksums: dict[Any, str] = {path: file_checksum(path) for path in files if path.is_file()}
         key = digest(recipe, [(checksums.get(clip.source), *clip[1:]) for clip in clips])
         self._remote = Remote(f"{place.rstrip('/')}/{key}")
-        self._names = self._remote.listing()
+        self.url = self._remote.url
 
     def fetch(self, folder: Path) -> None:
-        if MARKER in self._names and not folder.exists():
+        if not folder.exists() and MARKER in (names := self._remote.listing()):
             log.info("Fetching features from %s", self._remote.url)
-            build_once(folder, lambda scratch: self._remote.pull(self._names, scratch))
+            build_once(folder, lambda scratch: self._remote.pull(names, scratch))
 
     def offer(self, folder: Path) -> None:
         (folder / MARKER).touch()
-        if MARKER not in self._names and is_leader():
+        if is_leader() and MARKER not in self._remote.listing():
             log.info("Keeping the features in %s", self._remote.url)
             self._remote.push(folder)

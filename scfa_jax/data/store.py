@@ -41,9 +41,10 @@ class Store:
         files = dict.fromkeys(clip.source for clip in ordered)
         stamps = [file_stamp(path) for path in files if isinstance(path, Path)]
         recipe = ears.recipe(training=training)
-        self._folder = folder = cache_folder("features") / digest(recipe, ordered, stamps)
+        folder = cache_folder("features") / digest(recipe, ordered, stamps)
         hear = functools.partial(ears.hear, ordered, training=training)
         copy = SharedCopy(shared, recipe, ordered) if shared else None
+        self._places = f"{folder} and {copy.url}" if copy else str(folder)
         if copy:
             copy.fetch(folder)
         with filelock.FileLock(folder.with_suffix(".lock")):
@@ -67,8 +68,8 @@ class Store:
                 return self._source[self._rows[clip]]["frames"]
         except (RuntimeError, IndexError) as error:  # ArrayRecord checks its own checksums.
             raise UserError(
-                f"The cached features in {self._folder} are damaged ({error}). "
-                "Delete that folder, and they will be extracted again."
+                f"The cached features are damaged ({error}). "
+                f"Delete {self._places}, and they will be extracted again."
             ) from error
 
     def statistics(self) -> tuple[np.ndarray, np.ndarray]:

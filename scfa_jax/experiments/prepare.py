@@ -89,6 +89,7 @@ def make_datasets(
         )
         log.info("%s: %s", name, sizes)
         check_modalities(name, turns_in(conversations), settings)
+        frontend.check(turns_in(conversations))
     if settings.audio.enabled:
         refuse_missing([turn for split in splits.values() for turn in turns_in(split)])
     datasets = {

@@ -15,7 +15,7 @@ from scfa_jax.inference.recognizer import Recognizer
 from scfa_jax.inference.scoring import Scorer, build_model
 from scfa_jax.metrics import fit_temperature, score
 from scfa_jax.reports.run import run_report
-from scfa_jax.run.checkpoints import History, has_checkpoints, restore_best
+from scfa_jax.run.checkpoints import History, has_checkpoints
 from scfa_jax.run.folder import METRICS, PREDICTIONS, REPORT, SCORED_SPLITS, Run
 from scfa_jax.run.places import Place, claim_run, resolved
 from scfa_jax.run.resume import check_same_inputs, check_same_settings
@@ -78,7 +78,7 @@ def _keeper(run: Run, settings: Settings, prepared: Prepared) -> Keeper:
 def _write_results(
     run: Run, settings: Settings, prepared: Prepared, history: History
 ) -> dict[str, dict[str, Any]]:
-    best = restore_best(run.checkpoints)
+    best = run.read_model()
     log.info("Scoring the model of epoch %d", best.epoch)
     scorer = Scorer(settings, prepared.inputs, prepared.frontend, best.weights)
     recognizer, metrics, records = Recognizer(scorer, best.temperature), {}, {}

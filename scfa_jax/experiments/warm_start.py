@@ -10,7 +10,6 @@ from scfa_jax.cache import checksum
 from scfa_jax.config import check_settings, flatten
 from scfa_jax.errors import UserError
 from scfa_jax.model.scfa import MODALITIES
-from scfa_jax.run.checkpoints import restore_best
 from scfa_jax.run.folder import Inputs, Run
 from scfa_jax.run.places import open_run
 from scfa_jax.settings import Settings
@@ -19,7 +18,17 @@ from scfa_jax.settings import Settings
 FIXED_KEYS = {
     "text": ("vectors", "common_words", "encoder", "frozen"),
     "audio": ("channels", "encoder"),
-    "model": ("width", "heads", "hidden", "layers", "context", "speakers", "fusion", "pretrained"),
+    "model": (
+        "width",
+        "heads",
+        "hidden",
+        "layers",
+        "context",
+        "speakers",
+        "fusion",
+        "pretrained",
+        "own_heads",
+    ),
 }
 
 
@@ -48,6 +57,8 @@ def inherit_settings(settings: Settings, overridden: Collection[str]) -> Setting
                     f"{key} is {value!r}, but {settings.train.start_from} was trained with "
                     f"{old!r}. Leave it out: with train.start_from, the model is that run's."
                 )
+    if not any(values[name]["enabled"] for name in MODALITIES):
+        raise _nothing_shared(settings)
     return check_settings(values)
 
 
@@ -55,11 +66,8 @@ def load_source(settings: Settings) -> Source:
     run = open_run(settings.train.start_from)
     shared = [name for name in _modalities(run.read_settings()) if name in _modalities(settings)]
     if not shared:
-        raise UserError(
-            f"{run.place} shares no modality with this run, so nothing of it could be used. "
-            "Drop the variant, or train.start_from."
-        )
-    return Source(run, shared, run.read_inputs(), restore_best(run.checkpoints).weights)
+        raise _nothing_shared(settings)
+    return Source(run, shared, run.read_inputs(), run.read_model().weights)
 
 
 def carry_weights(source: Source, settings: Settings, emotions: Sequence[str]) -> dict[str, Any]:
@@ -79,6 +87,13 @@ def carry_weights(source: Source, settings: Settings, emotions: Sequence[str]) -
             logits = {key: value @ same for key, value in module["logits"].items()}
             weights["params"][name] = module | {"logits": logits}
     return weights
+
+
+def _nothing_shared(settings: Settings) -> UserError:
+    return UserError(
+        f"{settings.train.start_from} shares no modality with this run, so nothing of it could be "
+        "used. Drop the variant, or train.start_from."
+    )
 
 
 def _modalities(settings: Settings) -> list[str]:

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from scfa_jax.batch import BLOCK, GAP
+from scfa_jax.conversation import Turn
 from scfa_jax.devices import compute_dtype
+from scfa_jax.errors import UserError
 from scfa_jax.features.clips import Clip, FrameFormat, Heard, hear
 from scfa_jax.features.log_mel import MELS, RECIPE, log_mel
 from scfa_jax.features.passages import Reader
@@ -40,6 +42,12 @@ class MelEars:
 class Frontend(NamedTuple):
     reader: Reader | None
     ears: Ears | None
+
+    def check(self, turns: Sequence[Turn]) -> None:
+        """Quick, so that a turn past the limit is refused before any sound is extracted."""
+        for turn in turns:
+            if self.reader and (excess := self.reader.excess(turn.text)):
+                raise UserError(f"{turn.origin}: this turn has {excess}. Split it into several.")
 
 
 def make_frontend(

@@ -8,7 +8,6 @@ from jaxtyping import Int
 
 from scfa_jax.batch import PAD
 from scfa_jax.conversation import Turn
-from scfa_jax.errors import UserError
 
 
 class Passage(NamedTuple):
@@ -20,16 +19,11 @@ class Passage(NamedTuple):
 class Reader(Protocol):
     max_words: float
 
+    def excess(self, text: str) -> str:
+        """How a turn's text passes the limit, if it does."""
+
     def passages(self, turns: Sequence[Turn]) -> list[Passage]:
         """Turns are numbered from 0."""
-
-
-def check_length(turn: Turn, length: int, unit: str, limit: int) -> None:
-    if length > limit:
-        raise UserError(
-            f"{turn.origin}: this turn has {length:,} {unit}, and the limit is {limit:,}. "
-            "Split it into several turns."
-        )
 
 
 def numbered(windows: Iterable[tuple[Sequence[Passage], int]]) -> list[Passage]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from scfa_jax.batch import PAD
 from scfa_jax.conversation import Turn, speaker_numbers
-from scfa_jax.features.passages import Passage, check_length
+from scfa_jax.features.passages import Passage
 from scfa_jax.features.words import plain_punctuation
 from scfa_jax.windows import MARGIN, cut_windows
 
@@ -27,10 +27,13 @@ class Subwords:
         self._tokenizer.encode_special_tokens = True  # A turn that says "[SEP]" stays text.
         self._start, self._separator = self._tokenizer.encode("").ids
 
+    def excess(self, text: str) -> str:
+        if len(text) <= MAX_TURN_CHARACTERS:
+            return ""
+        return f"{len(text):,} characters, and the limit is {MAX_TURN_CHARACTERS:,}"
+
     def passages(self, turns: Sequence[Turn]) -> list[Passage]:
         """Overlapping where the dialogue is too long, with every token pooled exactly once."""
-        for each in turns:
-            check_length(each, len(each.text), "characters", MAX_TURN_CHARACTERS)
         lines = [
             f" {_tag(speaker)}: {' '.join(plain_punctuation(turn.text).split())}".rstrip()
             for speaker, turn in zip(speaker_numbers(turns), turns, strict=True)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from scfa_jax.conversation import Turn
-from scfa_jax.features.passages import Passage, check_length
+from scfa_jax.features.passages import Passage
 
 UNKNOWN = "<unknown>"  # Id 0. No text is split into this word.
 MAX_TURN_WORDS = 2000  # Every step's GRU runs for as long as the longest turn.
@@ -36,12 +36,16 @@ class Vocabulary:
     def __init__(self, words: Sequence[str]) -> None:
         self._ids = {word: i for i, word in enumerate(words)}
 
+    def excess(self, text: str) -> str:
+        if len(text) <= MAX_TURN_WORDS or (count := len(split_words(text))) <= MAX_TURN_WORDS:
+            return ""
+        return f"{count:,} words and marks, and the limit is {MAX_TURN_WORDS:,}"
+
     def passages(self, turns: Sequence[Turn]) -> list[Passage]:
         """Each turn is read by itself."""
         passages = []
         for i, turn in enumerate(turns):
             ids = [self._ids.get(word, 0) for word in split_words(turn.text)]
-            check_length(turn, len(ids), "words and marks", MAX_TURN_WORDS)
             if ids:
                 passages.append(Passage(np.array(ids), np.full(len(ids), i)))
         return passages

@@ -22,7 +22,6 @@ from scfa_jax.inference.scoring import Judgement, Scorer
 from scfa_jax.inference.stream import Stream
 from scfa_jax.inference.turns import checked
 from scfa_jax.metrics import score
-from scfa_jax.run.checkpoints import restore_best
 from scfa_jax.run.places import open_run
 
 log = logging.getLogger(__name__)
@@ -41,9 +40,13 @@ class Recognizer:
     def load(cls, workdir: PathLike) -> "Recognizer":
         run = open_run(workdir)
         settings, inputs = run.read_settings(), run.read_inputs()
-        best = restore_best(run.checkpoints)
+        best = run.read_model()
         frontend = make_frontend(settings, inputs.vocabulary, inputs.tokenizer, str(run.whisper))
         if isinstance(frontend.ears, WhisperEars):
+            if frontend.ears.checksum != inputs.encoders["audio"]:
+                raise UserError(
+                    f"The Whisper encoder in {run.place} is damaged. Copy the run again."
+                )
             frontend.ears.hold()
         return cls(Scorer(settings, inputs, frontend, best.weights), best.temperature)
 
@@ -108,6 +111,7 @@ class Recognizer:
     ) -> tuple[Judgement, list[tuple[str, ...]]]:
         settings, turns = self._scorer.settings, turns_in(conversations)
         check_modalities(name, turns, settings)
+        self.frontend.check(turns)
         if not settings.audio.enabled and any(turn.audio is not None for turn in turns):
             log.warning("This model reads text only, so the audio of %s is not heard", name)
         sound, notes = hear_turns(self._scorer, turns)

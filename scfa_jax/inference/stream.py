@@ -38,6 +38,7 @@ class Stream:
 
     def __call__(self, turn: Turn) -> Prediction:
         scorer, turn = self._scorer, checked(turn, f"Turn {self._count}")
+        scorer.frontend.check([turn])
         sound, notes = hear_turns(scorer, [self._from_memory(turn)])
         window = scorer.windows([len(self._turns) + 1])[-1]
         dropped = window.seen.start

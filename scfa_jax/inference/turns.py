@@ -64,8 +64,8 @@ def _audio(audio: Any, rate: Any) -> Path | np.ndarray | None:
     samples = np.asarray(audio)
     if samples.dtype.kind != "f" and samples.dtype not in (np.int16, np.int32):
         raise ValueError(f"the samples are {samples.dtype}. Give floats, int16 or int32")
-    if samples.ndim == 1:
-        return samples[:, None]
+    if samples.ndim == 1 or not samples.size:
+        return samples.reshape(-1, 1)
     # soundfile puts channels last, and librosa first. There are fewer of them than samples.
     if samples.ndim != 2 or min(samples.shape) > MAX_CHANNELS:
         raise ValueError(

@@ -8,7 +8,7 @@ import logging
 import re
 import shutil
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,6 +46,10 @@ class Best(NamedTuple):
     temperature: float
 
 
+def best_epoch(history: History) -> int:
+    return max(history, key=lambda record: record["validation_weighted_f1"])["epoch"]
+
+
 def has_checkpoints(folder: Path) -> bool:
     return bool(_saved(folder / "latest") or _saved(folder / "best"))
 
@@ -74,37 +78,37 @@ def restore_latest(folder: Path, like: Any) -> tuple[Any, Progress] | None:
 
 
 class Saver:
-    """Writes in the background. Nothing is deleted before what replaces it is whole."""
+    """Writes in the background. Nothing is deleted before what replaces it is whole.
 
-    def __init__(self, folder: Path, start: Progress, publish: Callable[[], None]) -> None:
-        self._best, self._latest, self._publish = folder / "best", folder / "latest", publish
+    After a failure it writes no more, and `close` raises the error.
+    """
+
+    def __init__(self, folder: Path, start: Progress, after: Callable[[Progress], None]) -> None:
+        self._best, self._latest, self._after = folder / "best", folder / "latest", after
         self._states = [self._latest / start.name]  # Known to be whole, if they exist.
-        self._pool, self._writing = ThreadPoolExecutor(1), list[Future[None]]()
+        self._pool = ThreadPoolExecutor(1)
+        self._writing = self._pool.submit(lambda: None)
         _remove([*folder.glob("*/.*"), *folder.glob("*/*.orbax-checkpoint-tmp*")])
 
     @property
-    def has_failed(self) -> bool:
-        return any(each.done() and each.exception() for each in self._writing)
+    def is_busy(self) -> bool:
+        return not self._writing.done()
 
     @property
-    def is_busy(self) -> bool:
-        return not all(each.done() for each in self._writing)
+    def has_failed(self) -> bool:
+        return self._writing.done() and self._writing.exception() is not None
 
     def save(self, state: Any, progress: Progress, best: Callable[[Any], Any] | None) -> None:
         """`best` picks the model out of the state, after an epoch that is the best so far."""
-        self.wait()
-        # Host arrays record no devices, so they restore on any machine.
-        state = jax.tree.map(np.array, state)
-        job = state, dataclasses.replace(progress), best and best(state)
-        self._writing.append(self._pool.submit(self._write, *job))
-
-    def wait(self) -> None:
-        if self._writing:
-            self._writing.pop().result()
+        if self._writing.exception() is None:
+            # Host arrays record no devices, so they restore on any machine.
+            state = jax.tree.map(np.array, state)
+            job = state, dataclasses.replace(progress), best and best(state)
+            self._writing = self._pool.submit(self._write, *job)
 
     def close(self) -> None:
         with self._pool:
-            self.wait()
+            self._writing.result()
 
     def _write(self, state: Any, progress: Progress, best: Any | None) -> None:
         """In an order that leaves the newest state's best model on disk at every moment."""
@@ -118,7 +122,7 @@ class Saver:
         self._states = [*self._states, newest][-KEPT:]
         _remove(path for path in _saved(self._latest) if path not in self._states)
         _remove([path for path in _saved(self._best) if _key(path) <= _key(newest)][:-KEPT])
-        self._publish()
+        self._after(progress)
 
 
 def _key(path: Path) -> tuple[int, ...]:

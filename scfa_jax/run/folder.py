@@ -5,6 +5,7 @@ import dataclasses
 import importlib.metadata
 import itertools
 import json
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -17,14 +18,18 @@ from flax import traverse_util
 from scfa_jax.atomic import atomic_write, remove_partial_files
 from scfa_jax.config import check_settings
 from scfa_jax.errors import UserError
+from scfa_jax.run.checkpoints import Best, best_epoch, restore_best
 from scfa_jax.run.migration import migrate_inputs, migrate_settings
 from scfa_jax.settings import Settings
+
+log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 2
 LIBRARIES = ("scfa_jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "librosa", "av")
 SCORED_SPLITS = ("validation", "test")
 METRICS, PREDICTIONS, REPORT = "metrics.json", "predictions.jsonl", "report.html"
-OUTPUTS = ("history.jsonl", REPORT, "inputs", "checkpoints", *SCORED_SPLITS, "tensorboard")
+HISTORY = "history.jsonl"
+OUTPUTS = (HISTORY, REPORT, "inputs", "checkpoints", *SCORED_SPLITS, "tensorboard")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -108,6 +113,17 @@ class Run:
         with atomic_write(self.folder / "inputs/constants.npz") as file:
             np.savez(file, **traverse_util.flatten_dict(fields.pop("constants"), sep="/"))
         self.write_json("inputs/inputs.json", fields)
+
+    def read_model(self) -> Best:
+        """The best epoch's. If an earlier one has to stand in, that is said."""
+        best = restore_best(self.checkpoints)
+        # A shared run has no history.
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+            lines = (self.folder / HISTORY).read_bytes().splitlines()
+            if (expected := best_epoch(list(map(json.loads, lines)))) > best.epoch:
+                lost = f"{self.place} has no whole model of its best epoch, {expected}"
+                log.warning("%s; using that of epoch %d", lost, best.epoch)
+        return best
 
     def write_json(self, name: str, value: Mapping[str, Any]) -> None:
         self.write_text(name, json.dumps(value, indent=2) + "\n")

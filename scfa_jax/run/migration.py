@@ -1,4 +1,4 @@
-"""The files of earlier formats, as the current one has them. They are never rewritten for it."""
+"""The files of earlier formats, as the current one has them."""
 
 from typing import Any
 

@@ -10,29 +10,29 @@ from scfa_jax.building import build_once
 from scfa_jax.cache import cache_folder, digest
 from scfa_jax.errors import UserError
 from scfa_jax.remote import MARKER, Remote, is_remote
-from scfa_jax.run.folder import OUTPUTS, Run
+from scfa_jax.run.folder import HISTORY, OUTPUTS, Run
 from scfa_jax.run.lease import lease
 
 Place = str | os.PathLike[str]
-MODEL = ("config.json", "inputs/", "checkpoints/best/")
+MODEL = ("config.json", HISTORY, "inputs/", "checkpoints/best/")
 
 
 def open_run(place: Place) -> Run:
-    """To read its model. A remote one is downloaded once for each state that it is found in."""
+    """To read its model. A remote one is downloaded again only once it has changed."""
     if not is_remote(place):
         return Run(Path(place))
     remote = Remote(str(place))
-    files = {
-        name: version
-        for name, version in remote.listing().items()
-        if name.startswith(MODEL) or (name.startswith("checkpoints/") and name.endswith(MARKER))
-    }
+    files = {name: version for name, version in remote.listing().items() if name.startswith(MODEL)}
 
     def fill(folder: Path) -> None:
         remote.pull(files, folder)
-        _drop_unfinished(folder)
+        _drop_unfinished(folder / "checkpoints/best")
+        for outdated in folder.parent.glob(f"{digest(remote.url)}-*/"):
+            if outdated != folder:
+                shutil.rmtree(outdated, ignore_errors=True)
 
-    return Run(build_once(cache_folder("runs") / digest(remote.url, files), fill), remote.url)
+    copy = cache_folder("runs") / f"{digest(remote.url)}-{digest(files)}"
+    return Run(build_once(copy, fill), remote.url)
 
 
 @contextlib.contextmanager
@@ -54,7 +54,7 @@ def claim_run(place: Place) -> Iterator[Run]:
         own = (name for name in remote.listing() if name.split("/")[0] in ("config.json", *OUTPUTS))
         remote.pull(own, folder)
         with (run := Run(folder, remote.url, publish)).claim():
-            _drop_unfinished(folder)
+            _drop_unfinished(folder / "checkpoints/latest")  # No model counts without its state.
             try:
                 yield run
                 publish()
@@ -69,6 +69,6 @@ def resolved(place: Place) -> str:
 
 def _drop_unfinished(folder: Path) -> None:
     """Checkpoints whose upload was cut short."""
-    for path in folder.glob("checkpoints/*/[0-9]*/"):
+    for path in folder.glob("[0-9]*/"):
         if not (path / MARKER).exists():
             shutil.rmtree(path)

@@ -8,8 +8,8 @@ from typing import Any
 
 from scfa_jax.errors import UserError
 from scfa_jax.hosts import local_copy
-from scfa_jax.run.checkpoints import History, Progress, Saver, restore_latest
-from scfa_jax.run.folder import Run
+from scfa_jax.run.checkpoints import Progress, Saver, best_epoch, restore_latest
+from scfa_jax.run.folder import HISTORY, Run
 from scfa_jax.run.scalars import Scalars
 from scfa_jax.training.state import TrainState, Variables
 
@@ -36,8 +36,8 @@ class Keeper:
             log.info("Resuming epoch %d after step %d", epochs + 1, progress.steps)
         elif epochs:
             log.info("Resuming after epoch %d", epochs)
-        run.write_lines("history.jsonl", progress.history)
-        self._saver = Saver(run.checkpoints, progress, run.publish)
+        run.write_lines(HISTORY, progress.history)
+        self._saver = Saver(run.checkpoints, progress, self._record)
         self._scalars = Scalars(run.folder / "tensorboard", epochs + 1)
         self._saved_at = time.monotonic()
         return state, progress
@@ -51,11 +51,13 @@ class Keeper:
         return time.monotonic() - self._saved_at >= self._interval and not self._saver.is_busy
 
     def save(self, state: TrainState, progress: Progress, *, is_best: bool = False) -> None:
-        self._saver.wait()
-        self._run.clear_results()  # The model has moved on, so they are no longer the run's.
-        self._run.write_lines("history.jsonl", progress.history)
         self._saver.save(local_copy(state), progress, (lambda s: s.average) if is_best else None)
         self._saved_at = time.monotonic()
+
+    def _record(self, progress: Progress) -> None:
+        self._run.clear_results()  # The model has moved on, so they are no longer the run's.
+        self._run.write_lines(HISTORY, progress.history)
+        self._run.publish()
 
     def finish_epoch(self, state: TrainState, progress: Progress, turns: int) -> dict[str, Any]:
         """Returns the epoch's line of the history."""
@@ -80,10 +82,6 @@ class Keeper:
     def close(self) -> None:
         self._scalars.close()
         self._saver.close()
-
-
-def best_epoch(history: History) -> int:
-    return max(history, key=lambda record: record["validation_weighted_f1"])["epoch"]
 
 
 def finite(loss: float) -> float:

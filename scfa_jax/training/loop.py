@@ -17,7 +17,7 @@ from scfa_jax import hosts
 from scfa_jax.batch import PAD, Batch
 from scfa_jax.data.batching import Share, make_batch, updates
 from scfa_jax.data.dataset import Dataset
-from scfa_jax.data.plan import plan_steps, training_capacity
+from scfa_jax.data.plan import plan_steps, step_parts, training_capacity
 from scfa_jax.errors import Stopped
 from scfa_jax.model.scfa import SCFA
 from scfa_jax.run.checkpoints import History, Progress
@@ -37,13 +37,15 @@ def fit(model: SCFA, given: Variables, dataset: Dataset, keeper: Keeper | None) 
     """Trains from the run's latest checkpoint, or from the start if it has none."""
     seed, settings, devices = model.settings.seed, model.settings.train, hosts.all_devices()
     capacity, share = training_capacity(dataset, model.settings), Share.of(devices)
+    if (parts := step_parts(dataset, model.settings)) < settings.accumulate:
+        log.warning("A step has room for %d part(s). For more, lower data.window_turns", parts)
     state, progress = _start(
         model, given, make_batch(dataset, dataset.windows[:1], capacity), keeper
     )
     weights = class_weights(dataset.labels, model.emotions, settings.class_balance)
     fixed = Fixed(np.int32(seed), weights, hosts.leaders_arrays(given["constants"]))
     state, fixed = replicate(model, devices, (state, fixed))
-    step = functools.partial(compile_step(model, devices), fixed=fixed)
+    step = functools.partial(compile_step(model, devices, parts), fixed=fixed)
     stop = 0
     with stop_requests() as requested, contextlib.ExitStack() as saving:
         if keeper:
@@ -51,9 +53,9 @@ def fit(model: SCFA, given: Variables, dataset: Dataset, keeper: Keeper | None) 
         while not (stop or is_finished(progress.history, settings)):
             epoch = len(progress.history) + 1
             plan = plan_steps(dataset, capacity, np.random.default_rng([seed, epoch]))
-            left = plan[progress.steps * settings.accumulate :]
-            stream = updates(dataset, left, capacity, share, settings.accumulate)
-            count = -(-len(plan) // settings.accumulate)
+            left = plan[progress.steps * parts :]
+            stream = updates(dataset, left, capacity, share, parts)
+            count = -(-len(plan) // parts)
             state, stop = _train_epoch(step, state, progress, stream, count, keeper, requested)
             if not stop:
                 turns = sum(len(window.judged) for windows in plan for window in windows)
@@ -129,7 +131,7 @@ def _train_epoch(
                 # Closing the keeper reports a failed save.
                 failed = keeper and keeper.has_failed
                 stop = max(hosts.gather(int(signal.SIGTERM) if failed else requested()))
-            if keeper and not keeper.has_failed and (stop or keeper.save_is_due):
+            if keeper and (stop or keeper.save_is_due):
                 settle(keep=0)
                 keeper.save(state, progress)
             if stop:

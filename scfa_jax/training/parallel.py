@@ -16,7 +16,7 @@ AXIS = "rows"
 
 
 def compile_step(
-    model: SCFA, devices: Sequence[jax.Device]
+    model: SCFA, devices: Sequence[jax.Device], parts: int = 1
 ) -> Callable[..., tuple[TrainState, Loss]]:
     """The step takes this process's share of its batches, and consumes the state it is given."""
     if _uses_pmap(model, devices):
@@ -24,7 +24,7 @@ def compile_step(
         compiled = jax.pmap(
             functools.partial(train_step, model.clone(axis_name=AXIS)),
             AXIS,
-            in_axes=(None, None, [layout(whole=None, by_rows=0)] * model.settings.train.accumulate),
+            in_axes=(None, None, [layout(whole=None, by_rows=0)] * parts),
             out_axes=None,
             devices=devices,
             donate_argnums=0,

@@ -14,8 +14,7 @@ def stop_requests() -> Iterator[Callable[[], int]]:
 
     def note(number: int, _: Any) -> None:
         nonlocal received
-        if received == number == signal.SIGINT:
-            raise KeyboardInterrupt
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
         received = int(number)
 
     in_main_thread = threading.current_thread() is threading.main_thread()

@@ -5,6 +5,7 @@ import types
 
 import jax
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,7 +13,7 @@ from scfa_jax.batch import BLOCK, GAP, PAD
 from scfa_jax.conversation import Conversation, Turn
 from scfa_jax.data.batching import Share, make_batch
 from scfa_jax.data.packing import fill_rows
-from scfa_jax.data.plan import plan_steps, training_capacity, turns_of
+from scfa_jax.data.plan import plan_steps, step_parts, training_capacity, turns_of
 from scfa_jax.windows import cut_windows
 from tests import tiny
 
@@ -91,6 +92,13 @@ def test_each_process_reads_only_its_own_clips_and_their_shares_make_the_whole_b
     assert sorted(read) == data.clips
     joined = jax.tree.map(lambda *rows: np.concatenate(rows), *(share[1:] for share in shares))
     tiny.assert_close(joined, whole[1:], 0)
+
+
+@pytest.mark.parametrize(("turns", "parts"), [(2, 8), (8, 4), (50, 1)])
+def test_accumulation_does_not_enlarge_a_step(turns, parts):
+    chosen = tiny.settings(train__batch_turns=32, train__min_steps=1, train__accumulate=8)
+    talks = [Conversation("c", (Turn(text="the", emotion="calm"),) * turns)] * 40
+    assert step_parts(tiny.dataset(talks, chosen), chosen) == parts
 
 
 def test_steps_of_meld_like_dialogues_are_mostly_real_frames():

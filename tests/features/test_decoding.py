@@ -146,7 +146,9 @@ def test_a_real_surround_clip_decodes_to_its_centre_channel():
 
 
 @pytest.mark.parametrize(("name", "codec"), [("a.wav", "pcm_s16le"), ("a.flac", "flac")])
-def test_a_recording_past_the_limit_is_refused_whatever_its_header_says(tmp_path, monkeypatch, name, codec):
+def test_a_recording_past_the_limit_is_refused_whatever_its_header_says(
+    tmp_path, monkeypatch, name, codec
+):
     path = write_encoded(tmp_path / name, tone(5, 8000)[None], "mono", 8000, codec)
     if name == "a.flac":  # As a live encoder writes it: with no count of samples.
         data = bytearray(path.read_bytes())

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from scfa_jax.conversation import Turn
 from scfa_jax.errors import UserError
+from scfa_jax.features.frontend import Frontend
 from scfa_jax.features.words import UNKNOWN, Vocabulary, split_words
 
 
@@ -27,10 +28,10 @@ def test_words_are_never_empty_and_hold_no_space(text):
 
 def test_a_new_word_keeps_its_place_as_unknown():
     turns = [Turn(text=""), Turn(text="The red shed")]
-    ((ids, turn),) = Vocabulary([UNKNOWN, "the", "shed"]).passages(turns)
+    ((ids, turn, _),) = Vocabulary([UNKNOWN, "the", "shed"]).passages(turns)
     assert (ids.tolist(), turn.tolist()) == ([1, 0, 2], [1, 1, 1])
 
 
 def test_a_turn_past_the_limit_is_refused_with_its_line():
     with pytest.raises(UserError, match=r"a\.csv:7.*2,001 words"):
-        Vocabulary([UNKNOWN]).passages([Turn(text="la " * 2001, origin="a.csv:7")])
+        Frontend(Vocabulary([UNKNOWN]), None).check([Turn(text="la " * 2001, origin="a.csv:7")])

@@ -87,7 +87,8 @@ def test_turns_cut_from_a_recording_equal_their_clips(recognizer, tmp_path):
 
 def test_notes_say_when_sound_is_absent_or_shortened(build, recognizer):
     turns = [
-        Turn(text="gone", audio=np.zeros(samples), sample_rate=8000) for samples in (8000, 8100, 0)
+        Turn(text="gone", audio=np.zeros(samples), sample_rate=8000)
+        for samples in (8000, 8100, (0, 2))
     ]
     turns.append(Turn(text="again"))
     notes = [each.record().get("notes") for each in recognizer.predict(turns)]
@@ -105,6 +106,7 @@ def test_notes_say_when_sound_is_absent_or_shortened(build, recognizer):
         ({"start": 2, "end": 1}, "before it starts"),
         ({"start": "0:01"}, "not a time"),
         ({"end": float("nan")}, "not a time"),
+        ({"text": "gone " * 2001, "audio": "nowhere.wav"}, "the limit is 2,000"),
         ({"text": float("nan")}, "Give a string"),
         ({"audio": np.zeros(99)}, "sample_rate=16000"),
         ({"audio": (np.zeros(99), 8000)}, "an array and its sample_rate"),

@@ -5,8 +5,8 @@ import optax
 import pytest
 
 from scfa_jax.batch import PAD
+from scfa_jax.run.checkpoints import best_epoch
 from scfa_jax.training import step as step_module
-from scfa_jax.training.keeper import best_epoch
 from scfa_jax.training.loop import class_weights, is_finished
 from scfa_jax.training.parallel import compile_step
 from scfa_jax.training.step import Fixed
@@ -32,7 +32,7 @@ def train(steps, parallel, devices, chosen=None):
         # Adam would hide a gradient of the wrong scale, and magnify rounding in one near zero.
         patch.setattr(step_module, "make_optimizer", lambda _: optax.sgd(0.1))
         state = state._replace(optimizer=optax.sgd(0.1).init(state.weights["params"]))
-        step = compile_step(model, jax.devices("cpu")[:devices])
+        step = compile_step(model, jax.devices("cpu")[:devices], len(steps[0]))
         for parts in steps:
             batches = [tiny.batch(talks, chosen, devices=devices) for talks in parts]
             state, loss = step(state, FIXED, batches)
