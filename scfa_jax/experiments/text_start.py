@@ -32,7 +32,7 @@ class TextStart(NamedTuple):
 
 
 def choose_text_start(
-    training_turns: Sequence[Turn], settings: Settings, source: Source | None
+    training_turns: Sequence[Turn], settings: Settings, source: Source | None = None
 ) -> TextStart:
     if not settings.text.enabled:
         return TextStart()

@@ -144,18 +144,23 @@ def _checkpointer() -> ocp.Checkpointer:
     """For this process alone: it holds every array whole."""
     me = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(me, {me}, barrier_sync_key_prefix="alone")
+    # The arrays are a copy already, and floats hardly compress. Either would cost their size again.
+    types = ocp.type_handlers.create_type_handler_registry(
+        (np.ndarray, ocp.type_handlers.NumpyHandler(deepcopy_host_arrays=False)),
+        (jax.Array, ocp.type_handlers.ArrayHandler()),
+    )
+    writer = ocp.PyTreeCheckpointHandler(
+        multiprocessing_options=alone,
+        use_compression=False,
+        type_handler_registry=types,
+    )
+    reader = ocp.StandardCheckpointHandler(multiprocessing_options=alone)
+    notes = ocp.JsonCheckpointHandler(multiprocessing_options=alone)
     handlers = ocp.handlers.DefaultCheckpointHandlerRegistry()
-    for name, handler, kinds in (
-        (
-            "arrays",
-            ocp.StandardCheckpointHandler,
-            (ocp.args.StandardSave, ocp.args.StandardRestore),
-        ),
-        ("notes", ocp.JsonCheckpointHandler, (ocp.args.JsonSave, ocp.args.JsonRestore)),
-    ):
-        made = handler(multiprocessing_options=alone)
-        for kind in kinds:
-            handlers.add(name, kind, made)
+    handlers.add("arrays", ocp.args.PyTreeSave, writer)
+    handlers.add("arrays", ocp.args.StandardRestore, reader)
+    handlers.add("notes", ocp.args.JsonSave, notes)
+    handlers.add("notes", ocp.args.JsonRestore, notes)
     both = ocp.CompositeCheckpointHandler(
         composite_options=ocp.CompositeOptions(multiprocessing_options=alone),
         handler_registry=handlers,
@@ -170,7 +175,7 @@ def _checksum(arrays: Any, progress: Progress) -> str:
 
 def _save(path: Path, arrays: Any, progress: Progress) -> None:
     notes = dataclasses.asdict(progress) | {"checksum": _checksum(arrays, progress)}
-    parts = ocp.args.Composite(arrays=ocp.args.StandardSave(arrays), notes=ocp.args.JsonSave(notes))
+    parts = ocp.args.Composite(arrays=ocp.args.PyTreeSave(arrays), notes=ocp.args.JsonSave(notes))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with _checkpointer() as checkpointer:

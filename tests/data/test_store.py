@@ -84,7 +84,7 @@ def test_turns_are_cut_from_a_recording_that_is_decoded_once(tmp_path, monkeypat
     assert decoded == [(path, 0), (path, 1)]
     np.testing.assert_array_equal(store.read(cuts[1]), log_mel(decode(path, 1)[8000:24_000]))
     assert [store.note(cut).frames for cut in cuts] == [101, 101, 101, 0]
-    assert "past the file's end" in store.note(cuts[3]).problem
+    assert "past the recording's end" in store.note(cuts[3]).problem
 
 
 def turns_with(tmp_path, good, bad):
