@@ -17,4 +17,9 @@ def get_config(variants: str = "") -> ConfigDict:
     config.train.learning_rate = 1.5e-3
     config.train.weight_decay = 0.1
     config.train.class_balance = 0.4
-    return with_variants(config, variants)
+    config = with_variants(config, variants)
+    if config.model.pretrained:
+        config.train.averaging = 0.998
+        config.train.averaging_span = 0.3
+        config.train.class_balance = 0.25
+    return config

@@ -1,20 +1,24 @@
 """The devices: how a batch is spread over them, and what is fast on them."""
 
 import contextlib
-import ctypes
 import os
-import platform
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from scfa_jax.allocator import keep_freed_memory
 from scfa_jax.batch import Batch, layout
 from scfa_jax.cache import cache_folder
 from scfa_jax.errors import UserError
+
+MOST_WORKERS = 8  # Each has its own scratch memory.
+
+Result = TypeVar("Result")
 
 
 def shardings(devices: Sequence[jax.Device]) -> tuple[NamedSharding, Batch]:
@@ -58,9 +62,32 @@ def tune_process() -> None:
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder("compiled")))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
-    if platform.libc_ver()[0] == "glibc":
-        # Keeps buffers of up to 32 MB from going back to the kernel after each step. Keeping the
-        # largest too would fragment the heap, to several times the memory that a step needs.
-        trim_threshold, mmap_threshold = -1, -3
-        for option, value in ((trim_threshold, 2**28), (mmap_threshold, 2**25)):
-            ctypes.CDLL(None).mallopt(option, value)
+    keep_freed_memory()
+
+
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def make_cores_devices() -> None:
+    """Before JAX starts. Cores share a tile's small operations badly, and a step's rows well."""
+    asked = jax.config.jax_num_cpu_devices > 0 or "device_count" in os.environ.get("XLA_FLAGS", "")
+    if not asked:
+        jax.config.update("jax_num_cpu_devices", _workers())
+
+
+def scoring_devices() -> Sequence[jax.Device]:
+    """On the CPU, threads share the work instead."""
+    return jax.local_devices()[: 1 if on_cpu() else None]
+
+
+def side_by_side(call: Callable[[Any], Result], jobs: Iterable[Any]) -> Iterator[Result]:
+    """In order. Accelerators take one call at a time, while the next ones are being made."""
+    with ThreadPoolExecutor(_workers() if on_cpu() else 1) as pool:
+        yield from pool.map(lambda job: jax.device_get(call(job)), jobs)
+
+
+def _workers() -> int:
+    import joblib  # Slow to import. It knows a container's quota, and a job's share of a node.
+
+    return min(joblib.cpu_count(), MOST_WORKERS)

@@ -1,4 +1,4 @@
-"""The `scfa` command: flags and dispatch. JAX is imported only once the flags are found sound."""
+"""The `scfa` command: flags and dispatch. Libraries are imported only once they are needed."""
 
 import argparse
 import json
@@ -7,12 +7,14 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from scfa_jax.config import VARIANTS, default_workdir, load_settings
+from scfa_jax.allocator import restart_with_huge_pages
 from scfa_jax.conversation import SPLITS
 from scfa_jax.errors import Stopped, UserError
-from scfa_jax.reports.output import check_output, print_predictions, write_predictions
+
+if TYPE_CHECKING:
+    from scfa_jax.settings import Settings
 
 log = logging.getLogger("scfa_jax")
 
@@ -26,6 +28,8 @@ EXHAUSTED = {
 
 
 def make_parser() -> argparse.ArgumentParser:
+    from scfa_jax.config import VARIANTS
+
     parser = argparse.ArgumentParser(
         prog="scfa", description="Recognise emotion in spoken conversations."
     )
@@ -94,8 +98,10 @@ def parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, dict[str, str]]
 
 
 def train(options: argparse.Namespace, overrides: dict[str, str]) -> None:
+    from scfa_jax.config import default_workdir, load_settings
+
     settings = load_settings(options.config, overrides)
-    _start_jax(distributed=options.distributed)
+    _start_jax([settings], distributed=options.distributed)
     from scfa_jax.experiments.train import train
     from scfa_jax.experiments.warm_start import inherit_settings
     from scfa_jax.hosts import together
@@ -121,6 +127,8 @@ def evaluate(options: argparse.Namespace) -> None:
 
 
 def predict(options: argparse.Namespace) -> None:
+    from scfa_jax.reports.output import check_output, print_predictions, write_predictions
+
     output = options.output and options.output.expanduser()
     if output:
         check_output(output)
@@ -145,13 +153,15 @@ def _protect_input(source: Path, output: Path) -> None:
         )
 
 
-def _start_jax(*, distributed: bool = False) -> None:
+def _start_jax(to_train: Sequence["Settings"] = (), *, distributed: bool = False) -> None:
     from scfa_jax import hosts
-    from scfa_jax.devices import start_devices, tune_process
+    from scfa_jax.devices import make_cores_devices, start_devices, tune_process
 
     tune_process()
     if distributed:
         hosts.connect()
+    elif any(each.has_cnn and each.train.parallel != "jit" for each in to_train):
+        make_cores_devices()
     start_devices()
     hosts.gather(None)  # The first exchange has a short timeout, so it precedes any slow work.
     if not hosts.is_leader():
@@ -203,5 +213,10 @@ def _mark_warnings(record: logging.LogRecord) -> bool:
     return True
 
 
-if __name__ == "__main__":
+def program() -> None:
+    restart_with_huge_pages()
     sys.exit(main())
+
+
+if __name__ == "__main__":
+    program()

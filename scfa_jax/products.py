@@ -7,18 +7,24 @@ import jax.numpy as jnp
 from jax import lax
 from jax.experimental.layout import Layout, with_layout_constraint
 from jax.typing import DTypeLike
-from jaxtyping import Array, Float, UInt16
+from jaxtyping import Array, Float
 
 BAND = 32
 
 
-def bits(x: Array) -> UInt16[Array, "..."]:
-    """As bfloat16. XLA's CPU code moves that type by way of float32, but integers as they are."""
-    return x.astype(jnp.bfloat16).view(jnp.uint16)
+def packed(x: Array, dtype: DTypeLike = jnp.bfloat16) -> Array:
+    """XLA's CPU code moves bfloat16 by way of float32, but integers as they are."""
+    if dtype != jnp.bfloat16:
+        return x
+    return ((x.view(jnp.uint32) + 0x8000) >> 16).astype(jnp.uint16)
 
 
-def bits_product(a: Array, b: Array, axes: str = "mk,kn->mn") -> Float[Array, "m n"]:
-    a, b = (_row_major(x).view(jnp.bfloat16) for x in (a, b))
+def unpacked(x: Array) -> Array:
+    return (x.astype(jnp.uint32) << 16).view(jnp.float32) if x.dtype == jnp.uint16 else x
+
+
+def packed_product(a: Array, b: Array, axes: str = "mk,kn->mn") -> Float[Array, "m n"]:
+    a, b = (x.view(jnp.bfloat16) if x.dtype == jnp.uint16 else x for x in map(_row_major, (a, b)))
     return _row_major(jnp.einsum(axes, a, b, preferred_element_type=jnp.float32))
 
 
@@ -43,16 +49,16 @@ def matmul(
 
 @jax.custom_vjp
 def _cpu_product(x: Array, w: Array) -> Array:
-    return bits_product(bits(x), bits(w))
+    return packed_product(packed(x), packed(w))
 
 
 def _forward(x: Array, w: Array) -> tuple[Array, tuple[Array, Array]]:
-    return _cpu_product(x, w), (bits(x), bits(w))
+    return _cpu_product(x, w), (packed(x), packed(w))
 
 
 def _backward(kept: tuple[Array, Array], dy: Array) -> tuple[Array, Array]:
     x, w = kept
-    return bits_product(bits(dy), w, "mk,nk->mn"), bits_product(_transpose(x), bits(dy))
+    return packed_product(packed(dy), w, "mk,nk->mn"), packed_product(_transpose(x), packed(dy))
 
 
 def _transpose(x: Array) -> Array:

@@ -103,5 +103,9 @@ class Settings(Section):
             raise ValueError("data.classes must be 4 or 6")
         return self
 
+    @property
+    def has_cnn(self) -> bool:
+        return self.audio.enabled and not self.model.pretrained
+
     def with_data(self, **changes: str) -> "Settings":
         return self.model_copy(update={"data": self.data.model_copy(update=changes)})

@@ -40,7 +40,8 @@ def updates(
     """The batches, so many for each update of the weights, built a few ahead of the model."""
 
     def make(group: Sequence[Step]) -> list[Batch]:
-        made = [make_batch(dataset, step, capacity, share) for step in group]
+        tight = _tightened(dataset, group, capacity, share.devices)
+        made = [make_batch(dataset, step, tight, share) for step in group]
         unlabelled = made[0].turns._replace(label=np.full_like(made[0].turns.label, PAD))
         return made + [made[0]._replace(turns=unlabelled)] * (parts - len(made))
 
@@ -51,6 +52,27 @@ def updates(
             if len(ready) > PREFETCH:
                 yield ready.popleft().result()
         yield from (future.result() for future in ready)
+
+
+def _tightened(
+    dataset: Dataset, steps: Sequence[Step], capacity: Capacity, devices: int
+) -> Capacity:
+    """Rows with a usual clip to spare beyond an even share, and not the longest.
+
+    The rare step that does not fit them keeps the long rows, and is compiled too.
+    """
+    if not dataset.ears or devices == 1:
+        return capacity
+    room = dataset.frame_room()
+    tight = capacity._replace(clip_frames=int(np.median(room[room > 0])))
+    lengths = (room[turns_of(step)] for step in steps)
+    needed = max((pack(each, devices)[:, 1] + each).max() for each in lengths)
+    return tight if needed <= _row_frames(tight, dataset.ears.format, devices) else capacity
+
+
+def _row_frames(capacity: Capacity, form: FrameFormat, devices: int) -> int:
+    length = round_up(capacity.frames / devices + capacity.clip_frames, form.multiple)
+    return min(length, capacity.frames)
 
 
 def make_batch(dataset: Dataset, step: Step, capacity: Capacity, share: Share = ALONE) -> Batch:
@@ -75,12 +97,11 @@ def _speech(
     dataset: Dataset, step: Step, form: FrameFormat, capacity: Capacity, share: Share
 ) -> Speech:
     """A row for each device. The clips of other processes' rows are not read."""
-    length = round_up(capacity.frames / share.devices + capacity.clip_frames, form.multiple)
     index = turns_of(step)
     places = pack(form.room(dataset.frame_counts[index]), share.devices)
     clips = (
         dataset.frames(dataset.clips[i]) if row in share.own else ()
         for i, row in zip(index, places[:, 0].tolist(), strict=True)
     )
-    shape = len(share.own), min(length, capacity.frames)
+    shape = len(share.own), _row_frames(capacity, form, share.devices)
     return lay_frames(clips, places - (share.own.start, 0), shape, form.shape)

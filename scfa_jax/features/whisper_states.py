@@ -14,7 +14,7 @@ from jaxtyping import Array, Float
 
 from scfa_jax.batch import VIEWS
 from scfa_jax.cache import checksum
-from scfa_jax.devices import products_in
+from scfa_jax.devices import products_in, side_by_side
 from scfa_jax.features.clips import Clip, FrameFormat, Heard, hear
 from scfa_jax.features.log_mel import RECIPE
 from scfa_jax.features.whisper_mel import ALTERATIONS, whisper_views
@@ -73,19 +73,24 @@ class WhisperEars:
             for piece in np.array_split(log_mel, -(-len(log_mel) // limit)):
                 length = min(limit, *(n for n in (*LENGTHS, limit) if n >= len(piece)))
                 by_length[length].append((i, piece))
-        sums, counts = np.zeros((len(inputs), *self.format.shape)), np.zeros((len(inputs), 1, 1))
+        calls = []
         for length, pieces in by_length.items():
             rows = max(FRAMES_PER_CALL // length, 1) if len(pieces) > 1 else 1
-            for start in range(0, len(pieces), rows):
-                part = pieces[start : start + rows]
-                log_mel = np.zeros((rows, length, self._sizes.mels), np.float32)
-                frames = np.zeros(rows, np.int32)
-                for row, (_, piece) in enumerate(part):
-                    log_mel[row, : len(piece)], frames[row] = piece, len(piece)
-                totals = np.asarray(_sum_states(self._model, variables, log_mel, frames))
-                for row, (i, piece) in enumerate(part):
-                    sums[i] += totals[row]
-                    counts[i] += len(piece[::2])
+            calls += [(rows, length, pieces[i : i + rows]) for i in range(0, len(pieces), rows)]
+
+        def encode(call: tuple[int, int, list[tuple[int, np.ndarray]]]) -> Array:
+            rows, length, part = call
+            log_mel = np.zeros((rows, length, self._sizes.mels), np.float32)
+            frames = np.zeros(rows, np.int32)
+            for row, (_, piece) in enumerate(part):
+                log_mel[row, : len(piece)], frames[row] = piece, len(piece)
+            return _sum_states(self._model, variables, log_mel, frames)
+
+        sums, counts = np.zeros((len(inputs), *self.format.shape)), np.zeros((len(inputs), 1, 1))
+        for (*_, part), totals in zip(calls, side_by_side(encode, calls), strict=True):
+            for total, (i, piece) in zip(totals, part, strict=False):
+                sums[i] += total
+                counts[i] += len(piece[::2])
         return sums / counts
 
 

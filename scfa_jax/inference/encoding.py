@@ -1,7 +1,6 @@
 """The utterance encoders over any number of turns, in a few small shapes that compile once."""
 
 import functools
-import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -12,7 +11,7 @@ from jaxtyping import Int
 from scfa_jax.batch import PAD, Speech, Words
 from scfa_jax.data.packing import fill_rows
 from scfa_jax.data.rows import Places, lay_frames, lay_words
-from scfa_jax.devices import shardings
+from scfa_jax.devices import on_cpu, scoring_devices, shardings, side_by_side
 from scfa_jax.features.clips import FrameFormat
 from scfa_jax.features.passages import Passage
 from scfa_jax.model.scfa import SCFA
@@ -65,8 +64,8 @@ def _calls(
     lengths: Int[np.ndarray, " sequences"], size: int, rows: int, lay: Lay
 ) -> Iterator[Words | Speech]:
     """At least one, even of nothing, since its result gives the features' sizes."""
-    devices = jax.local_device_count()
-    most = devices * rows * (1 if jax.default_backend() == "cpu" else ACCELERATOR_FACTOR)
+    devices = len(scoring_devices())
+    most = devices * rows * (1 if on_cpu() else ACCELERATOR_FACTOR)
     doublings = np.ceil(np.log2(np.maximum(lengths / size, 1))).astype(int)
     for doubling in np.unique(doublings).tolist() or [0]:
         members = np.flatnonzero(doublings == doubling)
@@ -88,9 +87,9 @@ def _pool(
     model: SCFA, variables: Any, calls: Iterable[Words | Speech], turns: int, block: int
 ) -> Utterances:
     """A long turn may be split between calls. BERT's turns are means, so their parts add up."""
-    by_rows = shardings(jax.local_devices())[1].text
+    by_rows = shardings(scoring_devices())[1].text
 
-    def start(rows: Words | Speech) -> tuple[np.ndarray, np.ndarray, Utterances]:
+    def encode(rows: Words | Speech) -> tuple[np.ndarray, np.ndarray, Utterances]:
         real = rows.turn != PAD
         owners, slots, counts = np.unique(rows.turn[real], return_inverse=True, return_counts=True)
         rows.turn[real] = slots
@@ -99,13 +98,10 @@ def _pool(
 
     sums: list[np.ndarray] = []
     total = np.zeros((turns, 1))
-    # Each call is started before the last one's result is awaited.
-    for call, _ in itertools.pairwise(itertools.chain(map(start, calls), [None])):
-        assert call is not None
-        owners, counts, encoded = call
+    for owners, counts, encoded in side_by_side(encode, calls):
         sums = sums or [np.zeros((turns, part.shape[1])) for part in encoded[:2]]
         for summed, part in zip(sums, encoded[:2], strict=True):
-            summed[owners] += counts * np.asarray(part)[: len(owners)]
+            summed[owners] += counts * part[: len(owners)]
         total[owners] += counts
     means: Any = [(summed / np.maximum(total, 1)).astype(np.float32) for summed in sums]
     return Utterances(*means, total[:, 0] > 0)  # type: ignore[call-arg]

@@ -17,7 +17,7 @@ from scfa_jax.data.dataset import Dataset
 from scfa_jax.data.packing import fill_rows, round_up
 from scfa_jax.data.plan import judged_of, turns_of
 from scfa_jax.data.rows import lay_turns
-from scfa_jax.devices import shardings
+from scfa_jax.devices import scoring_devices, shardings
 from scfa_jax.features.clips import Clip, hearing_order
 from scfa_jax.features.frontend import Frontend
 from scfa_jax.features.passages import numbered
@@ -57,7 +57,7 @@ class Scorer:
         self._model = build_model(settings, inputs)
         self._window = min(settings.data.window_turns, inputs.window_turns)
         variables = {**weights, "constants": inputs.constants}
-        self._variables = jax.device_put(variables, shardings(jax.local_devices())[0])
+        self._variables = jax.device_put(variables, shardings(scoring_devices())[0])
 
     def judge_dataset(self, dataset: Dataset) -> Judgement:
         sound = self.hear(dataset.clips, lambda clips: map(dataset.frames, clips))

@@ -7,9 +7,9 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float
 
 from scfa_jax.batch import BLOCK, PAD, Speech
+from scfa_jax.devices import on_cpu
+from scfa_jax.model import convolution, lanes
 from scfa_jax.model.augmentation import augment
-from scfa_jax.model.convolution import convolve
-from scfa_jax.model.pooling import pool_and_measure
 from scfa_jax.model.utterances import (
     Utterances,
     sum_by_turn,
@@ -33,26 +33,29 @@ class LFLB(nn.Module):
     channels: int
     dtype: DTypeLike = jnp.float32
     axis_name: str | None = None
+    in_lanes: bool = False  # The first and last axes of the arrays are then swapped.
 
     @nn.compact
     def __call__(
         self,
         x: Float[Array, "rows frames mels before"],
-        real: Bool[Array, "rows frames"],
+        real: Bool[Array, "rows frames 1 1"],
         *,
         train: bool,
     ) -> Float[Array, "rows frames//2 mels//2 after"]:
-        shape = (3, 3, x.shape[-1], self.channels)
+        form, axis = (lanes, 0) if self.in_lanes else (convolution, 3)
+        shape = (3, 3, x.shape[axis], self.channels)
         kernel = self.param("kernel", nn.initializers.he_normal(), shape)
         scale = self.param("scale", nn.initializers.ones, (self.channels,))
         bias = self.param("bias", nn.initializers.zeros, (self.channels,))
         # With the scale's sign moved into the kernel, norm and ReLU keep the order of values.
         # So the pool can come first, and they run on a quarter of the cells.
         sign = jnp.where(scale < 0, -1.0, 1.0)
-        y, moments = pool_and_measure(convolve(x, kernel * sign, self.dtype), real)
+        y, moments = form.convolve_and_pool(x, kernel * sign, real, self.dtype)
         mean, variance = self.statistics(moments, real, sign, train=train)
-        y = (sign * y - mean) * jax.lax.rsqrt(variance + EPSILON) * scale + bias
-        return jnp.where(real[:, ::2, None, None], nn.leaky_relu(y), 0)
+        gain = scale * jax.lax.rsqrt(variance + EPSILON)
+        slope, shift = (v.reshape(-1, *[1] * (3 - axis)) for v in (sign * gain, bias - mean * gain))
+        return jnp.where(real[:, ::2], nn.leaky_relu(slope * y + shift), 0)
 
     def statistics(
         self, moments: Array, real: Array, sign: Array, *, train: bool
@@ -120,8 +123,16 @@ class SpeechEncoder(nn.Module):
         x = (x - self.get_variable("constants", "mean")) / self.get_variable("constants", "scale")
         x = jnp.where(real[..., None, None], x, 0)
         original, present = mean_and_deviation(x, real), turns_present(*by_turn)
-        for layer, channels in enumerate(self.settings.channels):
-            block = LFLB(channels, self.dtype, self.axis_name, name=f"lflb_{layer}")
-            x, real = block(x, real, train=train), real[:, ::2]
-        pooled = RunningNorm(name="norm")(mean_and_deviation(x, real), present, train=train)
+        x = mean_and_deviation(self.blocks(x, real[..., None, None], train=train), real[:, ::BLOCK])
+        pooled = RunningNorm(name="norm")(x, present, train=train)
         return Utterances(nn.Dense(self.width, name="project")(pooled), original, present)
+
+    @nn.nowrap
+    def blocks(self, x: Array, real: Array, *, train: bool) -> Array:
+        in_lanes = on_cpu() and len(x) == 1  # More rows are there to be split by `jit`.
+        if in_lanes:
+            x, real = lanes.to_lanes(x), lanes.to_lanes(real)
+        for layer, channels in enumerate(self.settings.channels):
+            block = LFLB(channels, self.dtype, self.axis_name, in_lanes, name=f"lflb_{layer}")
+            x, real = block(x, real, train=train), real[:, ::2]
+        return lanes.from_lanes(x) if in_lanes else x

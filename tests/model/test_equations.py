@@ -7,10 +7,9 @@ import pytest
 from scipy.special import expit, softmax
 
 from scfa_jax.batch import PAD, Speech, Words
+from scfa_jax.model import convolution, lanes
 from scfa_jax.model.attention import Attention
 from scfa_jax.model.conversation import IntraModalLayer
-from scfa_jax.model.convolution import convolve
-from scfa_jax.model.pooling import pool_and_measure
 from scfa_jax.model.scfa import Classifier, CrossModalAttention
 from scfa_jax.model.speech import LFLB, SpeechEncoder
 from scfa_jax.model.text import TextEncoder
@@ -103,7 +102,7 @@ def test_eq_1_to_3_text_is_the_maximum_of_a_bigru_over_each_turns_own_words():
 def test_eq_4_an_lflb_normalises_by_the_real_frames_alone():
     x, real = normal(1, 16, 5, 2), np.arange(16)[None] < 11
     x[~real] = 0
-    block = LFLB(4)
+    block, real = LFLB(4), real[..., None, None]
     _, variables = run(block, x, real, train=True)
     p = variables["params"]
     p["scale"][::2] *= -1  # A negative scale turns the pool's maximum into a minimum.
@@ -133,32 +132,45 @@ def test_eq_4_speech_is_four_lflbs_over_each_clip_by_itself():
         assert_close(out.encoding[i], dense(variables["params"]["project"], pooled), 1e-3)
 
 
-@pytest.mark.parametrize("shape", [(2, 128, 5, 3), (1, 24, 10, 4), (1, 64, 5, 1)])
-def test_the_tiled_convolution_and_its_gradients_equal_the_plain_one(shape):
-    def exact(x):  # So that rounding to bfloat16 loses nothing, and the two must agree closely.
+@pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
+@pytest.mark.parametrize("shape", [(1, 512, 5, 3), (1, 96, 10, 4), (1, 16, 4, 1)])
+def test_the_cpus_convolution_and_its_gradients_equal_the_plain_one(shape, dtype):
+    def exact(x):  # So that rounding the inputs loses nothing, and the same corners win.
         return x.astype(jnp.bfloat16).astype(np.float32)
 
-    x, kernel = exact(normal(*shape)), exact(normal(3, 3, shape[-1], 6, seed=1))
-    dy = exact(normal(*shape[:-1], 6, seed=2))
+    frame = np.arange(shape[1]).reshape(1, -1, 1, 1)
+    real = (frame % 48 < 37) & (frame < shape[1] - 3)
+    x, kernel = exact(normal(*shape)) * real, exact(normal(3, 3, shape[-1], 6, seed=1))
 
-    def results(dtype):
-        y, back = jax.vjp(lambda x, kernel: convolve(x, kernel, dtype), x, kernel)
-        return y, back(dy)
+    def in_lanes(x, kernel):
+        y, moments = lanes.convolve_and_pool(lanes.to_lanes(x), kernel, lanes.to_lanes(real), dtype)
+        return lanes.from_lanes(y), moments
 
-    with jax.default_device(jax.devices("cpu")[0]):
-        assert_close(results(jnp.bfloat16), results(jnp.float32), 1e-4)
+    def results(form):
+        (y, moments), back = jax.vjp(form, x, kernel)
+        dx, dkernel = back((normal(*y.shape, seed=2) * real[:, ::2], normal(2, 6, seed=3)))
+        return y * real[:, ::2], moments, dx * real, dkernel
+
+    plain = results(lambda x, kernel: convolution.convolve_and_pool(x, kernel, real, jnp.float32))
+    tolerances = [1e-5] * 2 + [1e-5 if dtype == jnp.float32 else 1e-2] * 2
+    for ours, theirs, tolerance in zip(results(in_lanes), plain, tolerances, strict=True):
+        assert np.abs(ours - theirs).max() < tolerance * np.abs(theirs).max()
 
 
 def test_the_pools_own_gradient_equals_automatic_differentiation():
-    y, real = normal(2, 8, 5, 3).round(), np.arange(8) < np.array([[8], [5]])  # Many are equal.
-    weights = normal(2, 4, 2, 3, seed=1) * real[:, ::2, None, None], normal(2, 3, seed=2)
+    y = normal(2, 8, 5, 3).round()  # Many are equal.
+    real = (np.arange(8) < np.array([[8], [5]]))[..., None, None]
+    weights = normal(2, 4, 2, 3, seed=1) * real[:, ::2], normal(2, 3, seed=2)
+    identity = np.pad(np.eye(3, dtype=np.float32)[None, None], ((1, 1), (1, 1), (0, 0), (0, 0)))
+
+    def ours(y):
+        return convolution.convolve_and_pool(y, identity, real, jnp.float32)
 
     def plain(y):
-        cells = jnp.where(real[..., None, None], y, -9)[:, :, :4].reshape(2, 4, 2, 2, 2, 3)
-        return cells.max((2, 4)), jnp.stack([(y**k)[real].sum(0).mean(0) for k in (1, 2)])
+        cells = jnp.where(real, y, -9)[:, :, :4].reshape(2, 4, 2, 2, 2, 3)
+        return cells.max((2, 4)), jnp.stack([(y**k * real).sum((0, 1)).mean(0) for k in (1, 2)])
 
-    ours, theirs = (jax.vjp(f, y)[1](weights) for f in (lambda y: pool_and_measure(y, real), plain))
-    assert_close(ours, theirs)
+    assert_close(*(jax.vjp(f, y)[1](weights) for f in (ours, plain)))
 
 
 def test_eq_5_to_8_the_three_masks_share_one_query_key_and_value():
