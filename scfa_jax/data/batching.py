@@ -10,7 +10,7 @@ import numpy as np
 
 from scfa_jax.batch import PAD, Batch, Speech, Words
 from scfa_jax.data.dataset import Dataset
-from scfa_jax.data.packing import pack, round_up
+from scfa_jax.data.packing import fill_rows, pack, places_in, round_up
 from scfa_jax.data.plan import Capacity, Step, judged_of, passage_lengths, turns_of
 from scfa_jax.data.rows import lay_frames, lay_turns, lay_words
 from scfa_jax.features.clips import FrameFormat
@@ -87,7 +87,8 @@ def make_batch(dataset: Dataset, step: Step, capacity: Capacity, share: Share = 
 
 def _words(dataset: Dataset, step: Step, capacity: Capacity, share: Share) -> Words:
     passages = numbered((dataset.passages[window], len(window.seen)) for window in step)
-    places = pack(passage_lengths(dataset, step), capacity.word_rows)
+    lengths = passage_lengths(dataset, step)
+    places = places_in(fill_rows(lengths, capacity.row_words), lengths)
     each = round_up(capacity.word_rows / share.devices, 1)
     words = lay_words(passages, places, (each * share.devices, capacity.row_words))
     return jax.tree.map(lambda rows: rows[each * share.own.start : each * share.own.stop], words)

@@ -2,6 +2,7 @@
 
 import bisect
 import heapq
+from collections.abc import Sequence
 
 import numpy as np
 from jaxtyping import Int
@@ -29,12 +30,21 @@ def fill_rows(lengths: Int[np.ndarray, " turns"], size: int) -> list[list[int]]:
     """The sequences in each of as few rows as may be: longest first, into the tightest gap."""
     rows: list[list[int]] = []
     gaps: list[tuple[int, int]] = []
-    for i in np.argsort(-lengths, kind="stable").tolist():
-        if (found := bisect.bisect_left(gaps, (lengths[i], 0))) < len(gaps):
+    order = np.argsort(-lengths, kind="stable")
+    for i, length in zip(order.tolist(), lengths[order].tolist(), strict=True):
+        if (found := bisect.bisect_left(gaps, (length, 0))) < len(gaps):
             gap, row = gaps.pop(found)
         else:
             gap, row = size, len(rows)
             rows.append([])
         rows[row].append(i)
-        bisect.insort(gaps, (gap - int(lengths[i]), row))
+        bisect.insort(gaps, (gap - length, row))
     return rows
+
+
+def places_in(rows: Sequence[Sequence[int]], lengths: np.ndarray) -> Int[np.ndarray, "turns 2"]:
+    """Each sequence's row and offset, given the sequences in each row."""
+    places = np.zeros((len(lengths), 2), int)
+    for number, row in enumerate(rows):
+        places[row, 0], places[row, 1] = number, np.cumsum(lengths[row]) - lengths[row]
+    return places

@@ -8,7 +8,7 @@ import numpy as np
 
 from scfa_jax.batch import PAD
 from scfa_jax.data.dataset import Dataset
-from scfa_jax.data.packing import pack, round_up
+from scfa_jax.data.packing import fill_rows, round_up
 from scfa_jax.settings import Settings
 from scfa_jax.windows import Window
 
@@ -45,7 +45,7 @@ def training_capacity(dataset: Dataset, settings: Settings) -> Capacity:
     if dataset.reader and settings.model.pretrained:
         turns, words, frames = typical * (1.5, 1, 1.5)
     else:
-        turns, words, frames = typical * ((1.2, 1.44, 1) if dataset.ears else (1, 1.2, 1))
+        turns, words, frames = typical * ((1.2, 1.05, 1) if dataset.ears else (1.1, 1, 1))
     # Short rows are quick, but a row must hold several passages to fill well.
     lengths = passage_lengths(dataset, dataset.windows)
     row_words = round_up(max(lengths.max(initial=1), 6 * lengths.sum() / max(len(lengths), 1)), 16)
@@ -60,20 +60,14 @@ def enlarge(capacity: Capacity, dataset: Dataset) -> Capacity:
     longest = int(passage_lengths(dataset, dataset.windows).max(initial=1))
     row_words = max(capacity.row_words, longest)
     multiple = dataset.ears.format.multiple if dataset.ears else 1
-    capacity = Capacity(
+    rows = round_up(capacity.word_rows * capacity.row_words / row_words, 1)
+    return Capacity(
         turns=max(capacity.turns, round_up(turns, 8)),
-        word_rows=max(round_up(capacity.word_rows * capacity.row_words / row_words, 1), 1),
+        word_rows=max(1, rows, *(_word_rows(dataset, [each], row_words) for each in dataset.windows)),
         row_words=row_words,
         frames=round_up(max(capacity.frames, frames, 1), multiple),
         clip_frames=max(capacity.clip_frames, int(dataset.frame_room().max())),
     )
-    rows = None
-    while rows != capacity.word_rows:  # Packing is greedy, so a new row calls for a new check.
-        rows = capacity.word_rows
-        for window in dataset.windows:
-            while not _words_fit(dataset, [window], capacity):
-                capacity = capacity._replace(word_rows=capacity.word_rows + 1)
-    return capacity
 
 
 def plan_steps(dataset: Dataset, capacity: Capacity, shuffle: np.random.Generator) -> list[Step]:
@@ -85,6 +79,9 @@ def plan_steps(dataset: Dataset, capacity: Capacity, shuffle: np.random.Generato
     def windows(numbers: list[int]) -> Step:
         return [dataset.windows[i] for i in numbers]
 
+    def words_fit(numbers: list[int]) -> bool:
+        return _word_rows(dataset, windows(numbers), capacity.row_words) <= capacity.word_rows
+
     waiting, steps = collections.deque(order.tolist()), []
     while waiting:
         room = [capacity.turns, capacity.word_rows * capacity.row_words, capacity.frames]
@@ -93,7 +90,7 @@ def plan_steps(dataset: Dataset, capacity: Capacity, shuffle: np.random.Generato
         while waiting and len(passed) < LOOKAHEAD:
             i = waiting.popleft()
             left = [free - size for free, size in zip(room, sizes[i], strict=True)]
-            fits = min(left) >= 0 and _words_fit(dataset, windows([*taken, i]), capacity)
+            fits = min(left) >= 0 and words_fit([*taken, i])
             (taken if fits else passed).append(i)
             room = left if fits else room
         if not taken:
@@ -126,8 +123,5 @@ def _sizes(dataset: Dataset) -> np.ndarray:
     )
 
 
-def _words_fit(dataset: Dataset, step: Step, capacity: Capacity) -> bool:
-    lengths = passage_lengths(dataset, step)
-    if len(lengths) <= capacity.word_rows:
-        return True
-    return (pack(lengths, capacity.word_rows)[:, 1] + lengths).max() <= capacity.row_words
+def _word_rows(dataset: Dataset, step: Step, row_words: int) -> int:
+    return len(fill_rows(passage_lengths(dataset, step), row_words))

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Int
 
 from scfa_jax.batch import PAD, Speech, Words
-from scfa_jax.data.packing import fill_rows
+from scfa_jax.data.packing import fill_rows, places_in
 from scfa_jax.data.rows import Places, lay_frames, lay_words
 from scfa_jax.devices import on_cpu, scoring_devices, shardings, side_by_side
 from scfa_jax.features.clips import FrameFormat
@@ -75,12 +75,8 @@ def _calls(
             # What is left over goes a row a device, so a short input pays for no large call.
             count = most if len(waiting) >= most and not doubling else devices
             taken, waiting = waiting[:count], waiting[count:]
-            places = [
-                (number, start)
-                for number, row in enumerate(taken)
-                for start in np.cumsum(lengths[row]) - lengths[row]
-            ]
-            yield lay(np.concatenate(taken).tolist(), np.array(places), (count, size << doubling))
+            chosen = np.concatenate(taken).tolist()
+            yield lay(chosen, places_in(taken, lengths)[chosen], (count, size << doubling))
 
 
 def _pool(
