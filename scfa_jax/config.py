@@ -20,8 +20,12 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "text_only": {"text.enabled": True, "audio.enabled": False},
     "audio_only": {"text.enabled": False, "audio.enabled": True},
     "no_cfa": {"model.fusion": False},
-    "no_context": {"model.context": False},
-    "no_speaker": {"model.speakers": False},
+    "no_context": {"model.conversation": "scfa", "model.context": False},
+    "no_speaker": {"model.conversation": "scfa", "model.speakers": False},
+    "clstm": {"model.conversation": "clstm"},
+    "dialogue_rnn": {"model.conversation": "dialogue_rnn"},
+    "trmsm": {"model.conversation": "trmsm"},
+    "no_conversation": {"model.conversation": "none", "model.fusion": False},
     "causal": {"model.causal": True},
     "pretrained": {
         "model.pretrained": True,
@@ -78,6 +82,24 @@ def load_settings(argument: str, overrides: Mapping[str, str]) -> Settings:
     for key in overrides.keys() & _unused_keys(settings):
         log.warning("%s has no effect under --config=%s", key, argument)
     return settings
+
+
+def load_variants(
+    argument: str, variants: str, overrides: Mapping[str, str]
+) -> dict[str, Settings]:
+    """A sweep's, by name. `full` is the config as given, and + joins variants."""
+    name, _, given = argument.partition(":")
+    loaded: dict[str, Settings] = {}
+    for variant in _variant_names(variants):
+        parts = _variant_names(variant.replace("+", ","))
+        added = [part for part in parts if part != "full"]
+        settings = load_settings(f"{name}:{','.join([given, *added]).strip(',')}", overrides)
+        if twins := [other for other, theirs in loaded.items() if theirs == settings]:
+            raise UserError(f"{twins[0]} and {variant} have the same settings here; drop one.")
+        loaded["+".join(parts) or "full"] = settings
+    if not loaded:
+        raise UserError("--variants names none. For the config as given, write --variants=full.")
+    return loaded
 
 
 def check_settings(values: Mapping[str, Any]) -> Settings:

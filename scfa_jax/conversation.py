@@ -30,12 +30,17 @@ class Turn:
 class Conversation:
     id: str
     turns: tuple[Turn, ...]  # In spoken order; never empty.
+    groups: frozenset[str] = dataclasses.field(default=frozenset(), compare=False)  # To fold by.
 
 
 @dataclasses.dataclass(frozen=True)
 class Corpus:
     emotions: tuple[str, ...]
     splits: Mapping[str, tuple[Conversation, ...]]  # Keys from SPLITS; no split is empty.
+
+    @property
+    def conversations(self) -> list[Conversation]:
+        return [conversation for split in self.splits.values() for conversation in split]
 
 
 def turns_in(conversations: Iterable[Conversation]) -> list[Turn]:

@@ -1,4 +1,4 @@
-"""The `scfa` command: flags and dispatch. Libraries are imported only once they are needed."""
+"""The `scfa` command: dispatch and errors. Libraries are imported only once they are needed."""
 
 import argparse
 import json
@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from scfa_jax.allocator import restart_with_huge_pages
-from scfa_jax.conversation import SPLITS
 from scfa_jax.errors import Stopped, UserError
 
 if TYPE_CHECKING:
@@ -18,83 +17,12 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("scfa_jax")
 
-OVERRIDE = "--config."
 HEADLINE = ("accuracy", "weighted_f1", "macro_f1", "utterances")
 EXHAUSTED = {
     "No space left": "the cache's disk is full. Free some space, or set SCFA_CACHE to another one.",
     "RESOURCE_EXHAUSTED": "the device ran out of memory. Lower --config.data.window_turns if "
     "conversations are long; else try --config.train.accumulate=2 or --config.train.remat=true.",
 }
-
-
-def make_parser() -> argparse.ArgumentParser:
-    from scfa_jax.config import VARIANTS
-
-    parser = argparse.ArgumentParser(
-        prog="scfa", description="Recognise emotion in spoken conversations."
-    )
-    commands = parser.add_subparsers(dest="command", required=True)
-    train = commands.add_parser(
-        "train",
-        allow_abbrev=False,
-        help="train or resume, then score the best epoch (the default command)",
-        epilog="--config.KEY=VALUE changes a setting, as in --config.data.root=calls.csv.",
-    )
-    train.add_argument(
-        "--config",
-        required=True,
-        metavar="CONFIG[:VARIANT,...]",
-        help=f"a file, or demo, iemocap, meld or manifest; variants: {', '.join(VARIANTS)}",
-    )
-    train.add_argument(
-        "--workdir", help="a folder or gs:// URL; default: runs/<config and variants>"
-    )
-    train.add_argument(
-        "--distributed", action="store_true", help="join the other processes of a pod or Slurm job"
-    )
-    evaluate = commands.add_parser("eval", allow_abbrev=False, help="score a run's best model")
-    source = evaluate.add_mutually_exclusive_group(required=True)
-    source.add_argument("--split", choices=SPLITS, help="a split of the run's own corpus")
-    source.add_argument("--input", type=Path, help="a labelled file, or a folder of them")
-    evaluate.add_argument("--data", help="with --split: where the corpus is now")
-    predict = commands.add_parser("predict", allow_abbrev=False, help="label conversations")
-    predict.add_argument(
-        "--input",
-        type=Path,
-        required=True,
-        help="a manifest (CSV, TSV, xlsx, JSON Lines), SRT, WebVTT, Whisper's or WhisperX's JSON, "
-        "or a folder of them",
-    )
-    predict.add_argument(
-        "--output", type=Path, help="a .jsonl, .csv or .html file; default: standard output"
-    )
-    for command in (evaluate, predict):
-        command.add_argument("--workdir", required=True, help="the run's folder")
-        command.add_argument("--audio", type=Path, help="the recording that the input's times cut")
-    return parser
-
-
-def parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, dict[str, str]]:
-    parser, flags, overrides = make_parser(), [], {}
-    remaining = iter(arguments)
-    for argument in remaining:
-        if argument.startswith(OVERRIDE):
-            key, equals, value = argument.removeprefix(OVERRIDE).partition("=")
-            if not equals and (value := next(remaining, "--")).startswith("--"):
-                parser.error(f"{argument} needs a value: {argument}=VALUE")
-            overrides[key] = value
-        else:
-            flags.append(argument)
-    if flags and flags[0].startswith("-") and flags[0] not in ("-h", "--help"):
-        flags.insert(0, "train")
-    options = parser.parse_args(flags or ["train"])
-    if options.command != "train" and overrides:
-        parser.error(f"{options.command} takes its settings from the run; drop {OVERRIDE}KEY")
-    if options.command == "eval" and options.audio and options.split:
-        parser.error("--audio goes with --input, not with --split")
-    if options.command == "eval" and options.data and options.input:
-        parser.error("--data goes with --split, not with --input")
-    return options, overrides
 
 
 def train(options: argparse.Namespace, overrides: dict[str, str]) -> None:
@@ -113,6 +41,25 @@ def train(options: argparse.Namespace, overrides: dict[str, str]) -> None:
     if results := train(settings, workdir):
         log.info("The run is in %s; open its report.html", workdir)
         _print({split: {key: scores[key] for key in HEADLINE} for split, scores in results.items()})
+
+
+def sweep(options: argparse.Namespace, overrides: dict[str, str]) -> None:
+    from scfa_jax.config import load_variants
+
+    folds = {"data.folds": options.folds, "data.fold_by": options.fold_by}
+    overrides = overrides | {key: str(value) for key, value in folds.items() if value}
+    variants = load_variants(options.config, options.variants, overrides)
+    _start_jax(list(variants.values()))
+    from scfa_jax.experiments.sweep import sweep
+    from scfa_jax.experiments.warm_start import inherit_settings
+    from scfa_jax.reports.tables import markdown
+
+    first = next(iter(variants.values()))
+    if first.train.start_from:
+        variants = {name: inherit_settings(each, overrides) for name, each in variants.items()}
+    seeds = options.seeds or (1 if first.data.is_folded else 3)
+    if summary := sweep(variants, options.workdir, seeds, options.part):
+        print(markdown(summary) if sys.stdout.isatty() else json.dumps(summary, indent=2))
 
 
 def evaluate(options: argparse.Namespace) -> None:
@@ -160,7 +107,7 @@ def _start_jax(to_train: Sequence["Settings"] = (), *, distributed: bool = False
     tune_process()
     if distributed:
         hosts.connect()
-    elif any(each.has_cnn and each.train.parallel != "jit" for each in to_train):
+    elif _cores_should_be_devices(to_train):
         make_cores_devices()
     start_devices()
     hosts.gather(None)  # The first exchange has a short timeout, so it precedes any slow work.
@@ -168,20 +115,29 @@ def _start_jax(to_train: Sequence["Settings"] = (), *, distributed: bool = False
         log.setLevel(logging.ERROR)
 
 
+def _cores_should_be_devices(to_train: Sequence["Settings"]) -> bool:
+    """That pays for the CNN. A pretrained encoder's state would be copied to each."""
+    unfit = any(each.model.pretrained or each.train.parallel == "jit" for each in to_train)
+    return not unfit and any(each.audio.enabled for each in to_train)
+
+
 def _print(result: dict[str, Any]) -> None:
     print(json.dumps(result, indent=2))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    from scfa_jax.flags import parse
+
     options, overrides = parse(sys.argv[1:] if arguments is None else arguments)
+    trains = options.command in ("train", "sweep")
     # Not through the root logger, which Abseil configures as it likes.
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.handlers[0].addFilter(_mark_warnings)
     log.setLevel(logging.INFO)
     logging.getLogger("absl").setLevel(logging.ERROR)
     try:
-        if options.command == "train":
-            train(options, overrides)
+        if trains:
+            (train if options.command == "train" else sweep)(options, overrides)
         else:
             (evaluate if options.command == "eval" else predict)(options)
         sys.stdout.flush()
@@ -201,7 +157,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("Saved and stopped. Training resumes with the same command.", file=sys.stderr)
         return stop.status
     except KeyboardInterrupt:
-        advice = " Training resumes with the same command." * (options.command == "train")
+        advice = " Training resumes with the same command." * trains
         print(f"Stopped.{advice}", file=sys.stderr)
         return 130
     return 0

@@ -30,6 +30,10 @@ def fit_temperature(
     return float(min(TEMPERATURES, key=loss))
 
 
+def f1_scores(correct: np.ndarray, support: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    return 2 * correct / np.maximum(support + predicted, 1)
+
+
 def score(
     labels: Int[np.ndarray, " turns"],
     logits: Float[np.ndarray, "turns emotions"],
@@ -42,7 +46,7 @@ def score(
     confusion = np.zeros((len(emotions), len(emotions)), int)
     np.add.at(confusion, (labels, log_probabilities.argmax(-1)), 1)
     correct, support, predicted = confusion.diagonal(), confusion.sum(1), confusion.sum(0)
-    f1 = 2 * correct / np.maximum(support + predicted, 1)
+    f1 = f1_scores(correct, support, predicted)
     per_class = {
         "precision": correct / np.maximum(predicted, 1),
         "recall": correct / np.maximum(support, 1),

@@ -18,11 +18,19 @@ class DataSettings(Section):
     root: str = ""  # A corpus folder or a manifest file. Empty: the corpus's default place.
     prepared: str = ""  # A folder or gs:// URL where machines share extracted features.
     split_seed: Seed = 0
+    # Cross-validation, in place of the corpus's splits: so many folds, or one for each group.
+    folds: NonNegativeInt = 0
+    fold_by: str = ""  # "speaker", IEMOCAP's "session", or a column of the manifest.
+    fold: NonNegativeInt = 0  # The one that is tested.
     classes: int = 6  # IEMOCAP's 6-way or 4-way task.
     relabel: bool = False  # IEMOCAP: count 53 undecided turns as happy, as in Table 1.
     # A longer conversation is read in overlapping windows. IEMOCAP's longest fits in one.
     window_turns: PositiveInt = 128
     window_seconds: PositiveFloat = 900.0
+
+    @property
+    def is_folded(self) -> bool:
+        return bool(self.folds or self.fold_by)
 
 
 class TextSettings(Section):
@@ -56,6 +64,7 @@ class ModelSettings(Section):
     hidden: PositiveInt = 600
     layers: PositiveInt = 1
     dropout: Share = 0.3
+    conversation: Literal["scfa", "clstm", "dialogue_rnn", "trmsm", "none"] = "scfa"
     context: bool = True
     speakers: bool = True
     fusion: bool = True
@@ -99,13 +108,15 @@ class Settings(Section):
             raise ValueError("text.enabled and audio.enabled are both false; keep one")
         if self.model.width % self.model.heads:
             raise ValueError("model.width must be a multiple of model.heads")
+        if self.model.conversation != "scfa" and not (self.model.context and self.model.speakers):
+            raise ValueError("model.context and model.speakers belong to SCFA, not to a baseline")
+        if self.data.folds == 1 or (self.data.folds and self.data.fold_by):
+            raise ValueError("ask for at least 2 folds, or for a group to fold by, but not both")
+        if self.data.fold and not self.data.is_folded:
+            raise ValueError("data.fold needs data.folds or data.fold_by")
         if self.data.classes not in (4, 6):
             raise ValueError("data.classes must be 4 or 6")
         return self
 
-    @property
-    def has_cnn(self) -> bool:
-        return self.audio.enabled and not self.model.pretrained
-
-    def with_data(self, **changes: str) -> "Settings":
+    def with_data(self, **changes: str | int) -> "Settings":
         return self.model_copy(update={"data": self.data.model_copy(update=changes)})

@@ -11,10 +11,20 @@ __all__ = ["read_conversations", "read_corpus", "read_manifest"]
 
 
 def read_corpus(
-    name: str, root: str, *, with_audio: bool, split_seed: int, classes: int, relabel: bool
+    name: str,
+    root: str,
+    *,
+    with_audio: bool,
+    split_seed: int,
+    classes: int,
+    relabel: bool,
+    fold_by: str = "",
 ) -> Corpus:
     """Reads a corpus from `root`, or from its default place if `root` is empty."""
     path = _existing(root) if root else None
+    groups = ("speaker", "session") if name == "iemocap" else ("speaker",)
+    if name != "manifest" and fold_by not in ("", *groups):
+        raise UserError(f"{name} has no {fold_by!r} to fold by, only {' or '.join(groups)}.")
     match name:
         case "demo":
             from scfa_jax.corpora.demo import read_demo  # NumPy is slow to import.
@@ -31,7 +41,7 @@ def read_corpus(
         case "manifest":
             if path is None:
                 raise UserError("No manifest is named. Add --config.data.root=FILE_OR_FOLDER.")
-            return read_manifest(path, split_seed=split_seed)
+            return read_manifest(path, split_seed=split_seed, group=fold_by)
     raise UserError(f"There is no corpus {name!r}. Choose demo, iemocap, meld or manifest.")
 
 

@@ -13,13 +13,13 @@ from scfa_jax.errors import UserError
 _log = logging.getLogger(__name__)
 
 
-def read_folder(folder: Path) -> list[tuple[Path, Table]]:
+def read_folder(folder: Path, group: str) -> list[tuple[Path, Table]]:
     """In order of name. Subfolders are not searched."""
     chosen: list[tuple[Path, Table]] = []
     outputs: list[tuple[Path, Table]] = []
     count = 0
     for paths in _namesakes(folder):
-        if not (tables := _read_each(paths)):
+        if not (tables := _read_each(paths, group)):
             continue
         best = max(tables, key=lambda path: _richness(tables[path]))
         if others := [path.name for path in tables if path != best]:
@@ -56,11 +56,11 @@ def _namesakes(folder: Path) -> list[list[Path]]:
     ]
 
 
-def _read_each(paths: Sequence[Path]) -> dict[Path, Table]:
+def _read_each(paths: Sequence[Path], group: str) -> dict[Path, Table]:
     tables = {}
     for path in paths:
         try:
-            tables[path] = read_transcript(path)
+            tables[path] = read_transcript(path, group)
         except NoTurnsError as error:
             _log.warning("Skipping a file: %s", error)
     return tables

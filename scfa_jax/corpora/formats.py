@@ -9,7 +9,15 @@ from pathlib import Path
 
 from scfa_jax.corpora.json_rows import read_json
 from scfa_jax.corpora.subtitles import read_subtitles
-from scfa_jax.corpora.table import Columns, NoTurnsError, Row, Table, parse_table
+from scfa_jax.corpora.table import (
+    Columns,
+    NoTurnsError,
+    Row,
+    Table,
+    column_names,
+    heading_key,
+    parse_table,
+)
 from scfa_jax.corpora.text import read_lines
 from scfa_jax.corpora.times import parse_seconds
 from scfa_jax.corpora.workbook import read_workbook
@@ -37,17 +45,23 @@ _TIMES = ("start", "end")
 _WHISPER_COLUMNS = (*_TIMES, "text")
 
 
-def read_transcript(path: Path) -> Table:
+def read_transcript(path: Path, group: str = "") -> Table:
+    """`group` names one more column to read, as `column_named` gives it."""
     read = READERS.get(path.suffix.lower(), _read_delimited)
-    table = read(path, _COLUMNS)
+    extra: Columns = {group: ()} if group and group not in _COLUMNS else {}
+    table = read(path, {**_COLUMNS, **extra})
     if is_prediction(table):
-        table = _as_input(read(path, _PREDICTION_COLUMNS))
+        table = _as_input(read(path, {**_PREDICTION_COLUMNS, **extra}))
     if not table.columns & {"text", "audio", "start"}:
         raise NoTurnsError(
             f"{path} has neither a `text` nor an `audio` column. Rename the one that holds the "
             f"words or the clips; these were not recognised: {', '.join(table.ignored) or 'none'}."
         )
     return _in_seconds(path, table) if _counts_milliseconds(table.rows) else table
+
+
+def column_named(heading: str) -> str:
+    return column_names(_COLUMNS).get(heading_key(heading), heading)
 
 
 def is_prediction(table: Table) -> bool:

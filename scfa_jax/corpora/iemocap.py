@@ -71,7 +71,7 @@ def read_iemocap(
         if turns := tuple(_turns(session, dialogue, _TASKS[classes], relabel, with_audio)):
             split = "validation" if dialogue in VALIDATION else "train"
             given["test" if session.name == "Session5" else split].append(
-                Conversation(dialogue, turns)
+                Conversation(dialogue, turns, frozenset([session.name]))
             )
     splits = complete_splits(given, root, split_seed)
     turn_count = _OFFICIAL_TURNS[classes] + relabel * len(RELABELLED)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from scfa_jax.conversation import Conversation, Corpus, Turn
 from scfa_jax.corpora.folders import read_folder
-from scfa_jax.corpora.formats import read_transcript, warn_of_unread_columns
+from scfa_jax.corpora.formats import column_named, read_transcript, warn_of_unread_columns
 from scfa_jax.corpora.recordings import Recordings, with_recording
 from scfa_jax.corpora.splitting import Splits, complete_splits, is_labelled
 from scfa_jax.corpora.turns import conversation_ids, make_turns, warn_of_doubtful_speakers
@@ -29,6 +29,7 @@ class _Entry(NamedTuple):
     conversation: str
     turn: Turn
     split: str | None  # As written. None: its file has no such column.
+    group: str
 
 
 def read_conversations(path: Path, audio: Path | None = None) -> tuple[Conversation, ...]:
@@ -39,8 +40,9 @@ def read_conversations(path: Path, audio: Path | None = None) -> tuple[Conversat
     return _conversations(list(_entries(path, audio)))
 
 
-def read_manifest(path: Path, *, split_seed: int) -> Corpus:
-    entries = list(_entries(path, None))
+def read_manifest(path: Path, *, split_seed: int, group: str = "") -> Corpus:
+    """`group` is a column whose values the conversations keep, to fold by."""
+    entries = list(_entries(path, None, column_named(group)))
     conversations = _conversations(entries)
     if not any(map(is_labelled, conversations)):
         raise UserError(
@@ -56,7 +58,7 @@ def read_manifest(path: Path, *, split_seed: int) -> Corpus:
     return Corpus(emotions=_emotions(path, splits), splits=splits)
 
 
-def _entries(path: Path, audio: Path | None) -> Iterator[_Entry]:
+def _entries(path: Path, audio: Path | None, group: str = "") -> Iterator[_Entry]:
     is_folder = os.path.isdir(path)  # Unlike Path's, this never raises.  # noqa: PTH112
     if is_folder and audio:
         raise UserError(
@@ -65,7 +67,8 @@ def _entries(path: Path, audio: Path | None) -> Iterator[_Entry]:
         )
     recordings = Recordings(path if is_folder else path.parent)
     count = 0
-    for file, table in read_folder(path) if is_folder else [(path, read_transcript(path))]:
+    tables = read_folder(path, group) if is_folder else [(path, read_transcript(path, group))]
+    for file, table in tables:
         warn_of_unread_columns(file, table)
         ids = conversation_ids(file, table.rows)
         if is_folder:  # Each file may number its conversations from 1.
@@ -73,24 +76,28 @@ def _entries(path: Path, audio: Path | None) -> Iterator[_Entry]:
             ids = [id_ if id_ == stem else f"{stem}/{id_}" for id_ in ids]
         turns = make_turns(file, table.rows, first_row=count)
         turns = with_recording(turns, audio) if audio else recordings.pair(file, turns)
-        yield from map(_Entry, ids, turns, (row.cells.get("split") for row in table.rows))
+        for id_, turn, row in zip(ids, turns, table.rows, strict=True):
+            yield _Entry(id_, turn, row.cells.get("split"), row.cells.get(group, ""))
         count += len(turns)
 
 
 def _conversations(entries: Sequence[_Entry]) -> tuple[Conversation, ...]:
-    turns = collections.defaultdict(list)
+    turns, groups = collections.defaultdict(list), collections.defaultdict(set)
     for entry in entries:
         turns[entry.conversation].append(entry.turn)
+        groups[entry.conversation].add(entry.group.casefold())
     for spoken in turns.values():
         warn_of_doubtful_speakers(spoken)
-    return tuple(Conversation(id_, tuple(spoken)) for id_, spoken in turns.items())
+    return tuple(
+        Conversation(id_, tuple(spoken), frozenset(groups[id_])) for id_, spoken in turns.items()
+    )
 
 
 def _given_splits(
     entries: Sequence[_Entry], conversations: Sequence[Conversation]
 ) -> dict[str, list[Conversation]]:
     first_seen: dict[str, tuple[str, str]] = {}
-    for id_, turn, written in entries:
+    for id_, turn, written, _ in entries:
         split = _SPLIT_NAMES.get((written or "").lower())
         if split is None:
             raise UserError(

@@ -13,7 +13,7 @@ import numpy as np
 import tensorflow_datasets as tfds
 from tqdm import tqdm
 
-from scfa_jax.features.clips import Heard
+from scfa_jax.features.clips import Heard, frame_sums
 
 # TFDS holds a whole shard in memory while it writes it.
 CLIPS_PER_SHARD = 512
@@ -67,7 +67,7 @@ class ClipFeatures(tfds.core.dataset_builder.ShardBasedBuilder):
         )
         for i, heard in enumerate(bar):
             frames = np.asarray(heard.frames, np.float16).reshape(-1, *self._shape)
-            sums += frames.sum(0, float), np.square(frames, dtype=float).sum(0)
+            sums += frame_sums(frames)
             notes.append(heard._asdict() | {"frames": len(frames)})
             yield i, {"frames": frames}
         (folder / "notes.json").write_text(json.dumps(notes))

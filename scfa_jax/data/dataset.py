@@ -26,7 +26,9 @@ class Dataset:
         frontend: Frontend,
         *,
         training: bool = False,
+        store: Store | None = None,
     ) -> None:
+        """Without a `store` that holds its clips, it has one of its own."""
         self.conversations = conversations
         self.turns = turns_in(conversations)
         self.reader, self.ears = reader, ears = frontend
@@ -35,8 +37,9 @@ class Dataset:
 
         self.clips = [clip_of(turn) if ears else None for turn in self.turns]
         clips = list(filter(None, self.clips))
-        shared = settings.data.prepared
-        self.store = Store(clips, ears, shared, training=training) if ears and clips else None
+        self.store = store
+        if ears and clips and not store:
+            self.store = Store(clips, ears, settings.data.prepared, training=training)
         self.notes = {clip: self.store.note(clip) for clip in clips} if self.store else {}
         self.frame_counts = np.array([self.notes[c].frames if c else 0 for c in self.clips])
 

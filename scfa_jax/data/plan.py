@@ -63,7 +63,9 @@ def enlarge(capacity: Capacity, dataset: Dataset) -> Capacity:
     rows = round_up(capacity.word_rows * capacity.row_words / row_words, 1)
     return Capacity(
         turns=max(capacity.turns, round_up(turns, 8)),
-        word_rows=max(1, rows, *(_word_rows(dataset, [each], row_words) for each in dataset.windows)),
+        word_rows=max(
+            1, rows, *(_word_rows(dataset, [each], row_words) for each in dataset.windows)
+        ),
         row_words=row_words,
         frames=round_up(max(capacity.frames, frames, 1), multiple),
         clip_frames=max(capacity.clip_frames, int(dataset.frame_room().max())),

@@ -3,7 +3,7 @@
 import functools
 import logging
 import threading
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from jaxtyping import Float
 from scfa_jax.cache import cache_folder, digest, file_stamp
 from scfa_jax.data.sharing import SharedCopy
 from scfa_jax.errors import UserError
-from scfa_jax.features.clips import Clip, hearing_order
+from scfa_jax.features.clips import Clip, frame_sums, hearing_order
 from scfa_jax.features.frontend import Ears
 
 log = logging.getLogger(__name__)
@@ -72,10 +72,12 @@ class Store:
                 f"Delete {self._places}, and they will be extracted again."
             ) from error
 
-    def statistics(self) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and the deviation over all frames."""
-        frames = max(sum(note.frames for note in self._notes), 1)
-        mean, square = self._sums / frames
+    def statistics(self, clips: Collection[Clip]) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the deviation over all frames of these distinct clips."""
+        sums = self._sums
+        if len(clips) < len(self._rows):
+            sums = sum((frame_sums(self.read(clip)) for clip in clips), np.zeros_like(sums))
+        mean, square = sums / max(sum(self.note(clip).frames for clip in clips), 1)
         # The floor is for bands that are empty in training, as above 4 kHz on a telephone.
         deviation = np.sqrt(np.maximum(square - mean**2, 1e-2))
         return mean.astype(np.float32), deviation.astype(np.float32)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from flax import traverse_util
 
 from scfa_jax.cache import checksum, digest
-from scfa_jax.conversation import Turn
+from scfa_jax.conversation import Corpus, turns_in
 from scfa_jax.errors import UserError
 from scfa_jax.experiments.warm_start import Source
 from scfa_jax.features.subwords import Subwords
@@ -32,7 +32,7 @@ class TextStart(NamedTuple):
 
 
 def choose_text_start(
-    training_turns: Sequence[Turn], settings: Settings, source: Source | None = None
+    corpus: Corpus, settings: Settings, source: Source | None = None
 ) -> TextStart:
     if not settings.text.enabled:
         return TextStart()
@@ -40,7 +40,7 @@ def choose_text_start(
         return _from_run(source.inputs, settings.text)
     if settings.model.pretrained:
         return _from_bert(settings.text)
-    return _from_words(training_turns, settings.text)
+    return _from_words(corpus, settings.text)
 
 
 def _from_run(inputs: Inputs, settings: TextSettings) -> TextStart:
@@ -58,12 +58,17 @@ def _check_window(sizes: BertSizes, settings: TextSettings) -> None:
         )
 
 
-def _from_words(turns: Sequence[Turn], settings: TextSettings) -> TextStart:
+def _from_words(corpus: Corpus, settings: TextSettings) -> TextStart:
+    turns = turns_in(corpus.splits["train"])
     counts = collections.Counter(word for turn in turns for word in split_words(turn.text))
     if settings.vectors.lower() == "none":
         # Words seen once stay unknown, which trains the vector that new words will get.
         return TextStart([UNKNOWN, *(word for word, count in counts.items() if count > 1)])
-    vocabulary, vectors = load_vectors(settings.vectors, counts, settings.common_words)
+    # The slow reading of the file serves every fold. A run keeps only its own training words.
+    every = {word for turn in turns_in(corpus.conversations) for word in split_words(turn.text)}
+    words, vectors = load_vectors(settings.vectors, every, settings.common_words)
+    kept = [i for i, word in enumerate(words) if i <= settings.common_words or word in counts]
+    vocabulary, vectors = [words[i] for i in kept], vectors[kept]
     known = sum(counts[word] for word in vocabulary) / counts.total()
     if known < 0.5:
         log.warning("Most training words have no vector. Is text.vectors for this language?")

@@ -21,13 +21,16 @@ from scfa_jax.run.places import Place, claim_run, resolved
 from scfa_jax.run.resume import check_same_inputs, check_same_settings
 from scfa_jax.settings import Settings
 from scfa_jax.training.keeper import Keeper
-from scfa_jax.training.loop import fit
+from scfa_jax.training.loop import fit, is_finished
 
 log = logging.getLogger(__name__)
 
 
-def train(settings: Settings, workdir: Place) -> dict[str, dict[str, Any]]:
-    """Returns the metrics by split; of several processes, only the leader does."""
+def train(settings: Settings, workdir: Place, *, rescore: bool = True) -> dict[str, dict[str, Any]]:
+    """Returns the metrics by split; of several processes, only the leader does.
+
+    Without `rescore`, which is for one process, a finished run is only checked against its data.
+    """
     if settings.train.start_from and resolved(settings.train.start_from) == resolved(workdir):
         raise UserError(f"{workdir} is the run to start from. Give the new run another --workdir.")
     with contextlib.ExitStack() as stack:
@@ -37,6 +40,9 @@ def train(settings: Settings, workdir: Place) -> dict[str, dict[str, Any]]:
                 check_same_settings(run, settings)
         with hosts.together():
             prepared = _prepare_run(run, settings) if run else prepare(settings, ["train"])
+        stored = run.read_results() if run and not rescore else None
+        if stored and is_finished(stored[0], settings.train):
+            return stored[1]
         inputs = prepared.inputs
         given = hosts.gather([inputs.fingerprints["train"], inputs.emotions, inputs.vocabulary])
         if others := [number for number, theirs in enumerate(given) if theirs != given[0]]:

@@ -23,6 +23,7 @@ FIXED_KEYS = {
         "heads",
         "hidden",
         "layers",
+        "conversation",
         "context",
         "speakers",
         "fusion",

@@ -57,6 +57,12 @@ class Heard(NamedTuple):
     checksum: str = ""  # Of the file's bytes, which unlike features are equal on every machine.
 
 
+def frame_sums(frames: np.ndarray) -> np.ndarray:
+    """Of the frames, and of their squares."""
+    frames = frames.astype(float)
+    return np.stack([frames.sum(0), np.square(frames).sum(0)])
+
+
 def clip_of(turn: Turn) -> Clip | None:
     if turn.audio is None:
         return None

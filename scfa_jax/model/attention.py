@@ -1,10 +1,16 @@
-"""Masked multi-head attention between turns: the form that eq. 6-8 and 12-13 share."""
+"""Masked attention between turns: the form that eq. 6-8 and 12-13 share, and the baselines'."""
 
 from collections.abc import Sequence
 
 import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
+
+
+def masked_softmax(scores: Array, mask: Array) -> Array:
+    # Selection, since multiplying by minus infinity would favour negative scores. A turn with
+    # nothing to attend to gets zero, not an even share of what it may not see.
+    return jnp.where(mask, nn.softmax(jnp.where(mask, scores, jnp.finfo(scores.dtype).min)), 0)
 
 
 class Attention(nn.Module):
@@ -26,10 +32,20 @@ class Attention(nn.Module):
         v = nn.Dense(width, kernel_init=self.value_init, name="value")(source)
         q, k, v = (part.reshape(turns, self.heads, -1) for part in (q, k, v))
         scores = jnp.einsum("qhd,khd->hqk", q, k) / q.shape[-1] ** 0.5
-        mask = jnp.stack(masks)[:, None]
-        # Selection, since multiplying by minus infinity would favour negative scores. A turn
-        # with nothing to attend to gets zero, not an even share of what it may not see.
-        weights = nn.softmax(jnp.where(mask, scores, jnp.finfo(scores.dtype).min))
-        weights = jnp.where(mask, weights, 0)
+        weights = masked_softmax(scores, jnp.stack(masks)[:, None])
         self.sow("attention", "weights", weights.mean(1).sum(0))
         return jnp.einsum("mhqk,khd->qmhd", weights, v).reshape(turns, -1)
+
+
+class MatchingAttention(nn.Module):
+    """The recurrent baselines' form: each turn's mix of all, by a bilinear match of states."""
+
+    @nn.compact
+    def __call__(
+        self, x: Float[Array, "turns width"], visible: Bool[Array, "turns turns"]
+    ) -> Float[Array, "turns width"]:
+        # From the identity, so that a turn starts by matching itself best.
+        kernel = self.param("kernel", lambda _: jnp.eye(x.shape[1]))
+        weights = masked_softmax(x @ kernel @ x.T, visible)
+        self.sow("attention", "weights", weights)
+        return weights @ x

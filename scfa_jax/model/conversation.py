@@ -4,7 +4,7 @@ import functools
 
 import flax.linen as nn
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float
 
 from scfa_jax.batch import Turns
 from scfa_jax.model.attention import Attention
@@ -23,9 +23,9 @@ def visible_turns(
     return visible & (turns.position[:, None] >= turns.position) if causal else visible
 
 
-def sinusoids(position: Int[Array, " turns"], width: int) -> Float[Array, "turns width"]:
-    angles = position[:, None] / 10_000 ** (jnp.arange(0, width, 2) / width)
-    return jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], -1)
+def positions_of(turns: Turns, settings: ModelSettings) -> Float[Array, "turns width"]:
+    angles = turns.position[:, None] / 10_000 ** (jnp.arange(0, settings.width, 2) / settings.width)
+    return POSITION_SCALE * jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], -1)
 
 
 def branch_init(settings: ModelSettings) -> nn.initializers.Initializer:
@@ -73,7 +73,7 @@ class ConversationEncoder(nn.Module):
     ) -> Float[Array, "turns width"]:
         settings = self.settings
         dropout = nn.Dropout(settings.dropout, deterministic=not train)
-        positions = POSITION_SCALE * sinusoids(turns.position, settings.width)
+        positions = positions_of(turns, settings)
         h, original = dropout(utterances.encoding) + positions, None
         if settings.context:
             original = nn.Dense(settings.width, name="original")(utterances.original)

@@ -11,6 +11,10 @@ from jaxtyping import Array, Bool, Float
 from scfa_jax.batch import Batch, Speech, Turns, Words
 from scfa_jax.devices import products_in
 from scfa_jax.model.attention import Attention
+from scfa_jax.model.baselines.clstm import ContextLSTM
+from scfa_jax.model.baselines.dialogue_rnn import DialogueRNN
+from scfa_jax.model.baselines.no_conversation import NoConversation
+from scfa_jax.model.baselines.trmsm import TRMSM
 from scfa_jax.model.conversation import ConversationEncoder, branch_init, visible_turns
 from scfa_jax.model.pretrained_encoders import BertEncoder, WhisperEncoder
 from scfa_jax.model.speech import SpeechEncoder
@@ -21,6 +25,13 @@ from scfa_jax.settings import ModelSettings, Settings
 
 MODALITIES = ("text", "audio")
 CORRECTION = 0.1  # Scales the joint classifier, so that it starts with little say.
+CONVERSATION_ENCODERS = {
+    "scfa": ConversationEncoder,
+    "clstm": ContextLSTM,
+    "dialogue_rnn": DialogueRNN,
+    "trmsm": TRMSM,
+    "none": NoConversation,
+}
 
 
 class CrossModalAttention(nn.Module):
@@ -87,7 +98,7 @@ class SCFA(nn.Module):
         model = self.settings.model
         with products_in(self.dtype):
             intra = {
-                name: ConversationEncoder(model, name=f"{name}_conversation")(
+                name: CONVERSATION_ENCODERS[model.conversation](model, name=f"{name}_conversation")(
                     utterances[name], turns, train=train
                 )
                 for name in MODALITIES

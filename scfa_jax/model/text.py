@@ -9,6 +9,12 @@ from scfa_jax.batch import PAD, Words
 from scfa_jax.model.utterances import Utterances, max_by_turn, mean_by_turn, turns_present
 
 
+def gru_update(from_input: Array, from_state: Array, h: Array) -> Array:
+    (xr, xz, xn), (hr, hz, hn) = jnp.split(from_input, 3, -1), jnp.split(from_state, 3, -1)
+    reset, update = nn.sigmoid(xr + hr), nn.sigmoid(xz + hz)
+    return (1 - update) * jnp.tanh(xn + reset * hn) + update * h
+
+
 class BiGRU(nn.Module):
     """Eq. 3 over rows that hold several turns: the state starts from zero at each turn's edge."""
 
@@ -28,10 +34,7 @@ class BiGRU(nn.Module):
         def step(h: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
             from_input, continues = inputs
             h = jnp.where(continues[..., None], h, 0)
-            xr, xz, xn = jnp.split(from_input, 3, -1)
-            hr, hz, hn = jnp.split(h @ state_kernel + state_bias, 3, -1)
-            reset, update = nn.sigmoid(xr + hr), nn.sigmoid(xz + hz)
-            h = (1 - update) * jnp.tanh(xn + reset * hn) + update * h
+            h = gru_update(from_input, h @ state_kernel + state_bias, h)
             return h, h
 
         x, turn = x.swapaxes(0, 1), turn.T

@@ -18,7 +18,7 @@ from flax import traverse_util
 from scfa_jax.atomic import atomic_write, remove_partial_files
 from scfa_jax.config import check_settings
 from scfa_jax.errors import UserError
-from scfa_jax.run.checkpoints import Best, best_epoch, restore_best
+from scfa_jax.run.checkpoints import Best, History, best_epoch, restore_best
 from scfa_jax.run.migration import migrate_inputs, migrate_settings
 from scfa_jax.settings import Settings
 
@@ -85,6 +85,19 @@ class Run:
         for split, name in itertools.product(SCORED_SPLITS, (METRICS, PREDICTIONS)):
             (self.folder / split / name).unlink(missing_ok=True)
 
+    def read_results(self) -> tuple[History, dict[str, dict[str, Any]]] | None:
+        """The history and each split's metrics, if the run has been scored since it last moved."""
+        if not (self.folder / REPORT).exists():
+            return None
+        with contextlib.suppress(OSError, ValueError):
+            paths = {split: self.folder / split / METRICS for split in SCORED_SPLITS}
+            metrics = {split: json.loads(path.read_bytes()) for split, path in paths.items()}
+            return self._history(), metrics
+        return None
+
+    def _history(self) -> History:
+        return list(map(json.loads, (self.folder / HISTORY).read_bytes().splitlines()))
+
     def read_settings(self) -> Settings:
         with self._reading("config.json") as path:
             values = json.loads(path.read_bytes())
@@ -119,8 +132,7 @@ class Run:
         best = restore_best(self.checkpoints)
         # A shared run has no history.
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-            lines = (self.folder / HISTORY).read_bytes().splitlines()
-            if (expected := best_epoch(list(map(json.loads, lines)))) > best.epoch:
+            if (expected := best_epoch(self._history())) > best.epoch:
                 lost = f"{self.place} has no whole model of its best epoch, {expected}"
                 log.warning("%s; using that of epoch %d", lost, best.epoch)
         return best

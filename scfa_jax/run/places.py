@@ -63,6 +63,20 @@ def claim_run(place: Place) -> Iterator[Run]:
         shutil.rmtree(folder)
 
 
+def read_file(place: str, name: str) -> bytes | None:
+    if is_remote(place):
+        return Remote(place).read(name)
+    path = Path(place, name).expanduser()
+    return path.read_bytes() if path.is_file() else None
+
+
+def write_file(place: str, name: str, text: str) -> None:
+    if is_remote(place):
+        Remote(place).write(name, text.encode())
+    else:
+        Run(Path(place)).write_text(name, text)
+
+
 def resolved(place: Place) -> str:
     return str(place).rstrip("/") if is_remote(place) else str(Path(place).expanduser().resolve())
 

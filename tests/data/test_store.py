@@ -36,8 +36,10 @@ def test_the_store_returns_each_clips_features_across_shards_and_processes(clips
     for actual, wanted in zip(map(store.read, clips[::-1]), expected[::-1], strict=True):
         # A worker's BLAS has fewer threads, which can move a value by one step of float16.
         np.testing.assert_allclose(actual, wanted, rtol=2**-10, atol=1e-5)
-    frames = np.concatenate(expected).astype(float)
-    tiny.assert_close(store.statistics(), (frames.mean(0), np.maximum(frames.std(0), 0.1)), 1e-3)
+    for count in (len(clips), 2):
+        frames = np.concatenate(expected[:count]).astype(float)
+        wanted = frames.mean(0), np.maximum(frames.std(0), 0.1)
+        tiny.assert_close(store.statistics(clips[:count]), wanted, 1e-3)
 
 
 def test_making_a_store_uses_no_network_and_prints_nothing(clips, monkeypatch, capsys):

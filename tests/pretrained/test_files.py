@@ -12,7 +12,7 @@ from tests.encoders import write_bert, write_whisper
 
 def start(source, **overrides):
     overrides = {"text__window_tokens": 64} | overrides
-    return choose_text_start([], tiny.settings("pretrained", text__encoder=source, **overrides))
+    return choose_text_start(None, tiny.settings("pretrained", text__encoder=source, **overrides))
 
 
 @pytest.fixture

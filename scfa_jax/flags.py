@@ -1,0 +1,120 @@
+"""The command's flags."""
+
+import argparse
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from scfa_jax.config import VARIANTS
+from scfa_jax.conversation import SPLITS
+
+OVERRIDE = "--config."
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="scfa", description="Recognise emotion in spoken conversations."
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    train = commands.add_parser(
+        "train",
+        allow_abbrev=False,
+        help="train or resume, then score the best epoch (the default command)",
+        epilog="--config.KEY=VALUE changes a setting, as in --config.data.root=calls.csv.",
+    )
+    for command in (train, sweep := _sweep_parser(commands)):
+        command.add_argument(
+            "--config",
+            required=True,
+            metavar="CONFIG[:VARIANT,...]",
+            help=f"a file, or demo, iemocap, meld or manifest; variants: {', '.join(VARIANTS)}",
+        )
+    sweep.epilog = train.epilog
+    train.add_argument(
+        "--workdir", help="a folder or gs:// URL; default: runs/<config and variants>"
+    )
+    train.add_argument(
+        "--distributed", action="store_true", help="join the other processes of a pod or Slurm job"
+    )
+    evaluate = commands.add_parser("eval", allow_abbrev=False, help="score a run's best model")
+    source = evaluate.add_mutually_exclusive_group(required=True)
+    source.add_argument("--split", choices=SPLITS, help="a split of the run's own corpus")
+    source.add_argument("--input", type=Path, help="a labelled file, or a folder of them")
+    evaluate.add_argument("--data", help="with --split: where the corpus is now")
+    predict = commands.add_parser("predict", allow_abbrev=False, help="label conversations")
+    predict.add_argument(
+        "--input",
+        type=Path,
+        required=True,
+        help="a manifest (CSV, TSV, xlsx, JSON Lines), SRT, WebVTT, Whisper's or WhisperX's JSON, "
+        "or a folder of them",
+    )
+    predict.add_argument(
+        "--output", type=Path, help="a .jsonl, .csv or .html file; default: standard output"
+    )
+    for command in (evaluate, predict):
+        command.add_argument("--workdir", required=True, help="the run's folder")
+        command.add_argument("--audio", type=Path, help="the recording that the input's times cut")
+    return parser
+
+
+def _sweep_parser(commands: Any) -> argparse.ArgumentParser:
+    sweep = commands.add_parser(
+        "sweep", allow_abbrev=False, help="train variants by seeds or folds, and make their tables"
+    )
+    sweep.add_argument("--workdir", required=True, help="a folder or gs:// URL for all the runs")
+    sweep.add_argument(
+        "--variants",
+        default="full",
+        metavar="full,no_cfa,text_only+clstm",
+        help="`full` is the config as given, and + joins variants; each is compared with the first",
+    )
+    sweep.add_argument("--seeds", type=_count, help="how many; default: 3, or 1 with folds")
+    folds = sweep.add_mutually_exclusive_group()
+    folds.add_argument("--folds", type=_count, metavar="K", help="of whole conversations")
+    folds.add_argument(
+        "--fold_by",
+        metavar="GROUP",
+        help="a fold for each speaker, IEMOCAP session, or value of a manifest's column",
+    )
+    sweep.add_argument(
+        "--part", type=_part, default=(1, 1), metavar="I/N", help="this job's share, as in 2/8"
+    )
+    return sweep
+
+
+def _count(text: str) -> int:
+    if not (text.isdecimal() and int(text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a count of 1 or more")
+    return int(text)
+
+
+def _part(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d+)/(\d+)", text)
+    if not (found and 1 <= int(found[1]) <= int(found[2])):
+        raise argparse.ArgumentTypeError(f"write I/N, with I from 1 to N, and not {text!r}")
+    return int(found[1]), int(found[2])
+
+
+def parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, dict[str, str]]:
+    parser, flags, overrides = make_parser(), [], {}
+    remaining = iter(arguments)
+    for argument in remaining:
+        if argument.startswith(OVERRIDE):
+            key, equals, value = argument.removeprefix(OVERRIDE).partition("=")
+            if not equals and (value := next(remaining, "--")).startswith("--"):
+                parser.error(f"{argument} needs a value: {argument}=VALUE")
+            overrides[key] = value
+        else:
+            flags.append(argument)
+    if flags and flags[0].startswith("-") and flags[0] not in ("-h", "--help"):
+        flags.insert(0, "train")
+    options = parser.parse_args(flags or ["train"])
+    if options.command not in ("train", "sweep") and overrides:
+        parser.error(f"{options.command} takes its settings from the run; drop {OVERRIDE}KEY")
+    if options.command == "eval" and options.audio and options.split:
+        parser.error("--audio goes with --input, not with --split")
+    if options.command == "eval" and options.data and options.input:
+        parser.error("--data goes with --split, not with --input")
+    return options, overrides

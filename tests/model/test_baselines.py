@@ -1,0 +1,122 @@
+"""The baselines: what may change their predictions, and the recurrences against plain NumPy."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+from scipy.special import expit, softmax
+
+from scfa_jax.conversation import Conversation
+from scfa_jax.data.plan import Capacity
+from scfa_jax.model.baselines.clstm import LSTM
+from scfa_jax.model.baselines.dialogue_rnn import ThreeGRUs
+from tests import tiny
+from tests.model.test_equations import SAME, SPEAKERS, dense, normal, run
+from tests.model.test_scfa import build
+from tests.tiny import assert_close
+
+# Whether each depends on other turns, and on who is who.
+KNOWS = {
+    "clstm": (True, False),
+    "dialogue_rnn": (True, True),
+    "trmsm": (True, True),
+    "no_conversation": (False, False),
+}
+EARLIER = np.tri(5, k=-1, dtype=bool)
+
+
+@pytest.fixture(scope="module")
+def talks(tmp_path_factory):
+    return tiny.conversations(tmp_path_factory.mktemp("clips"), [5, 3, 7])
+
+
+def judge_with(talks, variants):
+    chosen = tiny.settings(f"text_only,{variants}")
+    forward, _ = build(talks, chosen)
+
+    def judge(given, **options):
+        return forward(tiny.batch(given, chosen, **options))[: sum(len(c.turns) for c in given)]
+
+    return judge
+
+
+@pytest.fixture(scope="module", params=KNOWS)
+def baseline(request, talks):
+    return request.param, judge_with(talks, request.param)
+
+
+def differs(a, b):
+    return bool(np.abs(a - b).max() > 1e-4)
+
+
+def test_padding_and_neighbours_change_nothing(baseline, talks):
+    _, judge = baseline
+    assert_close(judge(talks, capacity=Capacity(40, 3, 48, 1, 0)), judge(talks))
+    assert_close(judge(talks)[5:8], judge(talks[1:2]))
+
+
+def test_speakers_names_change_nothing_however_many_there_are(baseline, talks):
+    _, judge = baseline
+
+    def spoken_by(names):
+        turns = (
+            dataclasses.replace(t, speaker=n) for t, n in zip(talks[2].turns, names, strict=True)
+        )
+        return judge([Conversation("x", tuple(turns))])
+
+    for names, renamed in (("ABACBAC", "ZAZBAZB"), ("ABCDEFG", "GFEDCBA"), ("AAAAAAA", "BBBBBBB")):
+        assert np.isfinite(spoken_by(names)).all()
+        assert_close(spoken_by(names), spoken_by(renamed))
+    assert differs(spoken_by("ABACBAC"), spoken_by("ABABBAC")) == KNOWS[baseline[0]][1]
+
+
+def test_all_but_the_floor_use_turns_on_both_sides(baseline, talks):
+    name, judge = baseline
+    before, after = judge(talks[:1]), judge([tiny.changed(talks[0], 2, text="never again")])
+    assert [differs(before[i], after[i]) for i in (1, 3)] == [KNOWS[name][0]] * 2
+
+
+@pytest.mark.parametrize("name", ["clstm", "dialogue_rnn", "trmsm"])
+def test_a_causal_baseline_uses_earlier_turns_only(name, talks):
+    judge = judge_with(talks, f"causal,{name}")
+    before, after = judge(talks[:1]), judge([tiny.changed(talks[0], 2, text="never again")])
+    assert [differs(before[i], after[i]) for i in range(4)] == [False, False, True, True]
+
+
+def test_the_floor_hears_no_other_turn_through_the_fusion(talks):
+    forward, _ = build(talks, tiny.settings("no_conversation"))
+    changed = tiny.changed(talks[0], 4, text="never again", audio=None)
+    assert_close(forward(tiny.batch([changed]))[:4], forward(tiny.batch(talks[:1]))[:4])
+
+
+def test_the_lstm_equals_its_equations():
+    x = normal(5, 12)
+    out, variables = run(LSTM(6), x, EARLIER)
+    p, h, cell = variables["params"], np.zeros(6), np.zeros(6)
+    for t in range(5):
+        write, forget, show, new = np.split(dense(p["input"], x[t]) + h @ p["state_kernel"], 4)
+        cell = expit(forget) * cell + expit(write) * np.tanh(new)
+        h = expit(show) * np.tanh(cell)
+        assert_close(out[t], h)
+
+
+def test_dialogue_rnn_equals_its_equations_with_a_state_for_each_party():
+    def gru(kernels, from_turn, x, h):
+        xr, xz, xn = np.split(from_turn + x @ kernels[0], 3)
+        hr, hz, hn = np.split(h @ kernels[1], 3)
+        return (1 - expit(xz + hz)) * np.tanh(xn + expit(xr + hr) * hn) + expit(xz + hz) * h
+
+    u = normal(5, 12)
+    out, variables = run(ThreeGRUs(6), u, EARLIER, SAME)
+    p, history, parties, e = variables["params"], [], np.zeros((3, 6)), np.zeros(6)
+    for t, speaker in enumerate(SPEAKERS):
+        context = g = np.zeros(6)
+        if history:
+            context = softmax(np.array(history) @ (u[t] @ p["query"]["kernel"])) @ history
+            g = history[-1]
+        history.append(gru(p["kernels"][0], dense(p["to_global"], u[t]), parties[speaker], g))
+        parties[speaker] = gru(
+            p["kernels"][1], dense(p["to_party"], u[t]), context, parties[speaker]
+        )
+        e = gru(p["kernels"][2], p["emotion_bias"], parties[speaker], e)
+        assert_close(out[t], e)

@@ -1,0 +1,92 @@
+"""`scfa sweep`, through the real entry point."""
+
+import numpy as np
+import pytest
+
+from scfa_jax.features.decoding import decode
+from scfa_jax.features.log_mel import log_mel
+from tests import tiny
+from tests.command import read_json, read_lines, scfa
+
+QUICK = [*tiny.FLAGS, "--config.train.epochs=1", "--config.train.parallel=jit"]
+
+
+@pytest.fixture
+def calls(tmp_path):
+    return tiny.conversations(tmp_path, [3] * 8)
+
+
+@pytest.fixture
+def sweep(tmp_path, calls):
+    manifest = tiny.write_manifest(tmp_path / "calls.csv", calls)
+    place = f"--workdir={tmp_path / 'sweep'}", f"--config.data.root={manifest}"
+    return lambda *flags, config="text_only": scfa(
+        "sweep", f"--config=manifest:{config}", *place, *QUICK, *flags
+    )
+
+
+def test_parts_add_up_to_one_sweep_that_is_not_trained_twice(sweep, tmp_path, calls):
+    flags, folder = ("--variants=no_conversation,clstm+causal", "--seeds=1"), tmp_path / "sweep"
+    half = sweep(*flags, "--part=2/2")
+    assert (half.status, half.out) == (0, "")
+    assert "wait for 1 run(s)" in half.err
+    assert [path.name for path in folder.iterdir()] == ["clstm+causal"]
+
+    whole = sweep(*flags)
+    assert whole.err.count("Epoch 1") == whole.err.count("Scoring") == 1
+    assert whole.result == read_json(folder / "summary.json")
+    for name, scores in whole.result["variants"].items():
+        metrics = read_json(folder / name / "seed0/test/metrics.json")
+        assert scores["weighted_f1"]["values"] == [metrics["weighted_f1"]]
+        assert f"| {name} |" in (folder / "tables.md").read_text()
+
+    assert "model.width was 12" in sweep(*flags, "--config.model.width=8").err
+    tiny.write_manifest(tmp_path / "calls.csv", [tiny.changed(c, 0, text="new") for c in calls])
+    assert "has other text" in sweep(*flags).err
+
+
+def test_folds_share_one_extraction_and_keep_their_own_statistics(sweep, tmp_path, calls):
+    done = sweep("--folds=2", config="audio_only,no_conversation")
+    assert done.result["protocol"]["folds"] == 2
+    assert done.err.count("Extracting features") == 1
+    tested = []
+    for run in sorted((tmp_path / "sweep/full").iterdir()):
+        test, validation = (
+            {line["conversation"] for line in read_lines(run / split / "predictions.jsonl")}
+            for split in ("test", "validation")
+        )
+        tested += test
+        turns = [turn for c in calls if c.id not in test | validation for turn in c.turns]
+        frames = np.concatenate([log_mel(decode(turn.audio)) for turn in turns]).astype(float)
+        tiny.assert_close(np.load(run / "inputs/constants.npz")["audio/mean"], frames.mean(0), 1e-3)
+    assert sorted(tested) == [call.id for call in calls]
+    again = scfa("eval", f"--workdir={run}", "--split=test").result
+    assert again == read_json(run / "test/metrics.json")
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--variants=full,clstn"], "Did you mean clstm?"),
+        (["--variants=clstm+no_speaker"], "contradict"),
+        (["--variants=audio_only"], "contradict"),
+        (["--variants=full,text_only"], "the same settings"),
+        (["--folds=1"], "at least 2 folds"),
+        (["--folds=2", "--fold_by=speaker"], "not allowed with"),
+        (["--part=0/2"], "from 1 to N"),
+        (["--seeds=0"], "1 or more"),
+    ],
+)
+def test_a_mistake_is_named_before_anything_trains(sweep, tmp_path, flags, message):
+    outcome = sweep(*flags)
+    assert outcome.status
+    assert message in outcome.err
+    assert not (tmp_path / "sweep").exists()
+
+
+@pytest.mark.parametrize("name", ["summary.json", "tables.tex", "config.json"])
+def test_a_folder_with_other_files_of_these_names_is_refused(sweep, tmp_path, name):
+    (tmp_path / "sweep").mkdir()
+    (tmp_path / "sweep" / name).write_text("{}")
+    assert "--workdir" in sweep().err
+    assert [path.read_text() for path in (tmp_path / "sweep").iterdir()] == ["{}"]
