@@ -71,8 +71,8 @@ def on_cpu() -> bool:
 
 def make_cores_devices() -> None:
     """Before JAX starts. Cores share a tile's small operations badly, and a step's rows well."""
-    asked = jax.config.jax_num_cpu_devices > 0 or "device_count" in os.environ.get("XLA_FLAGS", "")
-    if not asked:
+    is_set = jax.config.values["jax_num_cpu_devices"] > 0
+    if not (is_set or "device_count" in os.environ.get("XLA_FLAGS", "")):
         jax.config.update("jax_num_cpu_devices", _workers())
 
 

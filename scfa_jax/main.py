@@ -1,6 +1,7 @@
 """The `scfa` command: dispatch and errors. Libraries are imported only once they are needed."""
 
 import argparse
+import gc
 import json
 import logging
 import os
@@ -171,6 +172,7 @@ def _mark_warnings(record: logging.LogRecord) -> bool:
 
 def program() -> None:
     restart_with_huge_pages()
+    gc.set_threshold(100_000)  # Imports and tracing make millions of objects, and little garbage.
     sys.exit(main())
 
 

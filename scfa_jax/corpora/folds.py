@@ -42,8 +42,8 @@ def _by_group(conversations: Sequence[Conversation], column: str) -> list[set[st
 
     groups, first = DisjointSet(), {}
     for each in conversations:
-        names = {turn.speaker for turn in each.turns} if column == "speaker" else each.groups
-        if not (names := sorted(filter(None, names))):
+        given = {turn.speaker for turn in each.turns} if column == "speaker" else each.groups
+        if not (names := sorted(filter(None, given))):
             raise UserError(
                 f"{each.turns[0].origin}: this conversation has no {column} to fold by."
             )

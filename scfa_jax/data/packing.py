@@ -3,6 +3,7 @@
 import bisect
 import heapq
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from jaxtyping import Int
@@ -42,7 +43,7 @@ def fill_rows(lengths: Int[np.ndarray, " turns"], size: int) -> list[list[int]]:
     return rows
 
 
-def places_in(rows: Sequence[Sequence[int]], lengths: np.ndarray) -> Int[np.ndarray, "turns 2"]:
+def places_in(rows: Sequence[Any], lengths: np.ndarray) -> Int[np.ndarray, "turns 2"]:
     """Each sequence's row and offset, given the sequences in each row."""
     places = np.zeros((len(lengths), 2), int)
     for number, row in enumerate(rows):

@@ -120,5 +120,5 @@ def _tallies(runs: Sequence[Result]) -> Float[np.ndarray, "conversations seeds 3
     label, guess = (np.array(list(map(emotions.index, each))) for each in names)
     tallies = np.zeros((conversation.max() + 1, seed.max() + 1, 3, len(emotions)))
     for kind, (emotion, count) in enumerate([(label, label == guess), (label, 1), (guess, 1)]):
-        np.add.at(tallies, (conversation, seed, kind, emotion), count)
+        np.add.at(tallies[:, :, kind], (conversation, seed, emotion), count)
     return tallies

@@ -105,8 +105,9 @@ def _backward(dtype: Any, kept: Any, grads: Any) -> tuple[Array, Array, None]:
         return packed(dy * _take(real, tile, 2), dtype)
 
     def step(tile: Array, carried: Any) -> Any:
-        # `dy` is made a step ahead. Fused with this reshape, its loop would divide for each index.
-        dx, dkernel, dy = *carried[:2], carried[2].reshape(after, -1)
+        # `dy` is made a step ahead. Fused with its reshape, its loop would divide for each index.
+        dx, dkernel, dy = carried
+        dy = dy.reshape(after, -1)
         dpatches = packed_product(matrix, dy).reshape(9, -1, 2, mels, lanes)
         change = lax.dynamic_slice_in_dim(dx, 2 * tile, 4, 1)
         for part, (i, j) in zip(dpatches, SHIFTS, strict=True):

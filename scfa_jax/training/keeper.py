@@ -38,7 +38,7 @@ class Keeper:
             log.info("Resuming after epoch %d", epochs)
         run.write_lines(HISTORY, progress.history)
         self._saver = Saver(run.checkpoints, progress, self._record)
-        self._scalars = Scalars(run.folder / "tensorboard", epochs + 1)
+        self._scalars = Scalars(run.folder / "tensorboard")
         self._saved_at = time.monotonic()
         return state, progress
 
