@@ -25,6 +25,16 @@ fail() {
 venv=${SCFA_VENV:-$PWD/.venv-cuda}
 [[ -x $venv/bin/scfa ]] || fail "$venv has no scfa. Run launch/install.sh cuda, or set SCFA_VENV."
 
+job=$SLURM_JOB_ID
+if [[ -n ${SLURM_ARRAY_TASK_ID:-} ]]; then
+  job=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID # One task's plain id stands for the whole array.
+  if [[ ${1:-} == sweep && " $*" != *" --part"* ]]; then
+    ((SLURM_ARRAY_TASK_MIN == 1 && SLURM_ARRAY_TASK_MAX == SLURM_ARRAY_TASK_COUNT)) ||
+      fail "a sweep's array must be --array=1-N. To repeat one task, give the sweep --part=I/N."
+    set -- "$@" "--part=$SLURM_ARRAY_TASK_ID/$SLURM_ARRAY_TASK_COUNT"
+  fi
+fi
+
 tasks=${SLURM_NTASKS:-$SLURM_JOB_NUM_NODES}
 if ((tasks > 1)); then
   # Under Slurm, JAX gives each of several processes one GPU. Any others would sit idle.
@@ -41,7 +51,7 @@ export JAX_PLATFORMS=cuda,cpu PYTHONUNBUFFERED=1
 
 ending=
 # srun would take a SIGTERM as an order to kill its tasks, so Slurm is asked to deliver it.
-trap 'ending=${ending:-time}; scancel --signal=TERM "$SLURM_JOB_ID" || true' USR1
+trap 'ending=${ending:-time}; scancel --signal=TERM "$job" || true' USR1
 # From scancel or a preemption. Slurm signals the tasks too, and decides about requeueing.
 trap 'ending=cancelled' TERM
 
@@ -58,7 +68,7 @@ wait $trainer || status=$?
 
 # --requeue only allows this: Slurm never requeues a job for reaching its time limit.
 if [[ $ending == time ]] && ((status != 0)); then
-  echo "Near the time limit: requeueing job $SLURM_JOB_ID." >&2
-  scontrol requeue "$SLURM_JOB_ID"
+  echo "Near the time limit: requeueing job $job." >&2
+  scontrol requeue "$job"
 fi
 exit $status

@@ -1,4 +1,4 @@
-"""The real entry point, in this process (on four CPU devices) or in a new one (on one)."""
+"""The real entry point, in this process (on four CPU devices) or in a new one (on its own)."""
 
 import contextlib
 import io

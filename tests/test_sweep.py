@@ -46,8 +46,11 @@ def test_parts_add_up_to_one_sweep_that_is_not_trained_twice(sweep, tmp_path, ca
 
 
 def test_folds_share_one_extraction_and_keep_their_own_statistics(sweep, tmp_path, calls):
-    done = sweep("--folds=2", config="audio_only,no_conversation")
+    done = sweep(
+        "--folds=2", f"--workdir=file://{tmp_path}/sweep", config="audio_only,no_conversation"
+    )
     assert done.result["protocol"]["folds"] == 2
+    assert done.result == read_json(tmp_path / "sweep/summary.json")
     assert done.err.count("Extracting features") == 1
     tested = []
     for run in sorted((tmp_path / "sweep/full").iterdir()):

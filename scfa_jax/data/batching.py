@@ -64,7 +64,7 @@ def _tightened(
     if not dataset.ears or devices == 1:
         return capacity
     room = dataset.frame_room()
-    tight = capacity._replace(clip_frames=int(np.median(room[room > 0])))
+    tight = capacity._replace(clip_frames=int(np.median(room[room > 0] if room.any() else 0)))
     lengths = (room[turns_of(step)] for step in steps)
     needed = max((pack(each, devices)[:, 1] + each).max() for each in lengths)
     return tight if needed <= _row_frames(tight, dataset.ears.format, devices) else capacity

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from scfa_jax.batch import BLOCK, GAP, PAD
 from scfa_jax.conversation import Conversation, Turn
-from scfa_jax.data.batching import Share, make_batch
+from scfa_jax.data.batching import Share, make_batch, updates
 from scfa_jax.data.packing import fill_rows
 from scfa_jax.data.plan import plan_steps, step_parts, training_capacity, turns_of
 from scfa_jax.windows import cut_windows
@@ -38,15 +38,13 @@ def dataset_of(shapes):
 
 
 @given(corpora, st.integers(1, 5))
-def test_an_epoch_holds_every_turn_whole_and_once_in_one_shape(shapes, devices):
+def test_an_epoch_holds_every_turn_whole_and_once_in_at_most_two_shapes(shapes, devices):
     data = dataset_of(shapes)
     capacity = training_capacity(data, SETTINGS)
     judged, seen_shapes = [], set()
-    for step in plan_steps(data, capacity, np.random.default_rng(0)):
-        batch, index = (
-            make_batch(data, step, capacity, Share(devices, range(devices))),
-            turns_of(step),
-        )
+    plan = plan_steps(data, capacity, np.random.default_rng(0))
+    batches = updates(data, plan, capacity, Share(devices, range(devices)), 1)
+    for index, (batch,) in zip(map(turns_of, plan), batches, strict=True):
         judged += index[batch.turns.label[: len(index)] != PAD].tolist()
         seen_shapes.add((batch.turns.label.shape, batch.text.ids.shape, batch.audio.turn.shape))
         for slot, turn in enumerate(index):
@@ -60,7 +58,17 @@ def test_an_epoch_holds_every_turn_whole_and_once_in_one_shape(shapes, devices):
                 assert frames[0] % BLOCK == 0
                 assert (batch.audio.turn[rows[0], frames[-1] + 1 :][:GAP] == PAD).all()
     assert sorted(judged) == list(range(len(data.turns)))
-    assert len(seen_shapes) == 1
+    assert len(seen_shapes) <= min(devices, 2)
+
+
+def test_one_long_clip_does_not_pad_the_rows_of_every_step():
+    data = dataset_of([[(1, 100)] * 8] * 20 + [[(1, 4000)]])
+    capacity = training_capacity(data, SETTINGS)
+    steps = [data.windows[:2], data.windows[-1:]]
+    usual, rare = (
+        each[0].audio.turn for each in updates(data, steps, capacity, Share(4, range(4)), 1)
+    )
+    assert usual.shape[1] <= 1536 < (rare != PAD).sum() == 4000
 
 
 @given(st.lists(st.integers(0, 300), min_size=1, max_size=200), st.integers(1, 30))

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from scfa_jax import Turn, UserError
+from scfa_jax.devices import scoring_devices
 from tests.inference.conftest import LONGEST, table
 from tests.tiny import assert_close
 from tests.trees import tone, write_wav
@@ -23,6 +24,14 @@ def test_prediction_equals_the_model_as_training_applies_it(build, variants):
     recognizer, data, forward, batch = build(variants)
     expected = jax.nn.softmax(jax.jit(forward)(batch))[:LONGEST]
     assert_close(table(recognizer.predict(data.conversations[0].turns)), expected, 1e-4)
+
+
+def test_several_accelerators_would_predict_the_same(build, recognizer, call, monkeypatch):
+    expected = table(recognizer.predict(call))
+    monkeypatch.setattr(jax, "default_backend", lambda: "tpu")
+    sharded = build.__wrapped__("")[0]
+    assert len(scoring_devices()) == 4
+    assert_close(table(sharded.predict(call)), expected, 1e-4)
 
 
 def test_many_conversations_equal_each_alone(recognizer, call):

@@ -13,8 +13,9 @@ def submit(world):
     subprocess.run([PROJECT / "launch/install.sh", "cuda", ".venv-cuda"], check=True)
     assert world.lines("installs")[0].endswith(".[cuda,gcs]")
 
-    def submit(*arguments, nodes=1, tasks=1, gpus=1):
+    def submit(*arguments, nodes=1, tasks=1, gpus=1, **array):
         job = {"JOB_ID": 7, "JOB_NUM_NODES": nodes, "NTASKS": nodes * tasks, "GPUS_ON_NODE": gpus}
+        job |= {f"ARRAY_{key.upper()}": value for key, value in array.items()}
         environment = os.environ | {f"SLURM_{key}": str(value) for key, value in job.items()}
         command = [PROJECT / "launch/gpu.sbatch", *arguments]
         return subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True)
@@ -41,6 +42,16 @@ def test_near_the_time_limit_every_task_saves_and_then_the_job_is_requeued(world
     job.send_signal(signal.SIGUSR1)
     assert end(job)[0] == 143
     assert world.lines("saves") == ["saved"] * 4 + ["requeue 7"]
+
+
+def test_an_arrays_task_takes_its_part_of_a_sweep_and_requeues_only_itself(world, submit):
+    array = {"job_id": 7, "task_id": 3, "task_max": 4, "task_count": 4}
+    assert "--array=1-N" in end(submit("sweep", task_min=0, **array))[1]
+    job = submit("sweep", task_min=1, **array)
+    assert world.trainers(1) == [["cuda,cpu", "sweep", "--part=3/4"]]
+    job.send_signal(signal.SIGUSR1)
+    assert end(job)[0] == 143
+    assert world.lines("saves") == ["saved", "requeue 7_3"]
 
 
 def test_a_cancelled_job_saves_and_is_not_requeued(world, submit):
