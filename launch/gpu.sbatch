@@ -29,7 +29,7 @@ job=$SLURM_JOB_ID
 if [[ -n ${SLURM_ARRAY_TASK_ID:-} ]]; then
   job=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID # One task's plain id stands for the whole array.
   if [[ ${1:-} == sweep && " $*" != *" --part"* ]]; then
-    ((SLURM_ARRAY_TASK_MIN == 1 && SLURM_ARRAY_TASK_MAX == SLURM_ARRAY_TASK_COUNT)) ||
+    [[ ${SLURM_ARRAY_TASK_MIN:-}-${SLURM_ARRAY_TASK_MAX:-} == "1-$SLURM_ARRAY_TASK_COUNT" ]] ||
       fail "a sweep's array must be --array=1-N. To repeat one task, give the sweep --part=I/N."
     set -- "$@" "--part=$SLURM_ARRAY_TASK_ID/$SLURM_ARRAY_TASK_COUNT"
   fi
@@ -37,6 +37,7 @@ fi
 
 tasks=${SLURM_NTASKS:-$SLURM_JOB_NUM_NODES}
 if ((tasks > 1)); then
+  [[ ${1:-} != sweep ]] || fail "a sweep's runs use one task each. Spread them with --array=1-N."
   # Under Slurm, JAX gives each of several processes one GPU. Any others would sit idle.
   gpus=$((${SLURM_GPUS_ON_NODE:-0} * SLURM_JOB_NUM_NODES))
   ((gpus == 0 || gpus == tasks)) ||

@@ -97,6 +97,10 @@ def check_job(job: Job) -> None:
         raise LaunchError("Give scfa's arguments after `--`, as in: -- --config=meld:text_only")
     if _value(job.arguments, "--workdir") is not None or "--distributed" in job.arguments:
         raise LaunchError("The launcher passes --workdir and --distributed: drop them after `--`.")
+    if job.arguments[0] == "sweep" and not re.search(r"-[1-8]$", job.machine.type):
+        raise LaunchError(
+            "A sweep's runs use one host. Take a --type of at most 8, for each --part."
+        )
     if _value(job.machine.create_flags, "--labels") is not None:
         raise LaunchError("--labels would replace the label by which the launcher knows its TPU.")
     _check_copies(job)

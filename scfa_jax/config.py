@@ -94,12 +94,18 @@ def load_variants(
         parts = _variant_names(variant.replace("+", ","))
         added = [part for part in parts if part != "full"]
         settings = load_settings(f"{name}:{','.join([given, *added]).strip(',')}", overrides)
-        if twins := [other for other, theirs in loaded.items() if theirs == settings]:
+        if twins := [other for other, theirs in loaded.items() if _alike(theirs, settings)]:
             raise UserError(f"{twins[0]} and {variant} have the same settings here; drop one.")
         loaded["+".join(parts) or "full"] = settings
     if not loaded:
         raise UserError("--variants names none. For the config as given, write --variants=full.")
     return loaded
+
+
+def _alike(first: Settings, second: Settings) -> bool:
+    ours, theirs = (flatten(each.model_dump()) for each in (first, second))
+    idle = set() if first.text.enabled and first.audio.enabled else {"model.fusion"}
+    return all(ours[key] == theirs[key] for key in ours.keys() - idle)
 
 
 def check_settings(values: Mapping[str, Any]) -> Settings:

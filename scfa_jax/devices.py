@@ -83,8 +83,9 @@ def scoring_devices() -> Sequence[jax.Device]:
 
 def side_by_side(call: Callable[[Any], Result], jobs: Iterable[Any]) -> Iterator[Result]:
     """In order. Accelerators take one call at a time, while the next ones are being made."""
-    with ThreadPoolExecutor(_workers() if on_cpu() else 1) as pool:
-        yield from pool.map(lambda job: jax.device_get(call(job)), jobs)
+    workers, wait = (_workers(), jax.block_until_ready) if on_cpu() else (1, lambda result: result)
+    with ThreadPoolExecutor(workers) as pool:
+        yield from map(jax.device_get, pool.map(lambda job: wait(call(job)), jobs))
 
 
 def _workers() -> int:

@@ -118,7 +118,11 @@ def _start_jax(to_train: Sequence["Settings"] = (), *, distributed: bool = False
 
 def _cores_should_be_devices(to_train: Sequence["Settings"]) -> bool:
     """That pays for the CNN. A pretrained encoder's state would be copied to each."""
-    unfit = any(each.model.pretrained or each.train.parallel == "jit" for each in to_train)
+    unfit = any(
+        # The run to start from has not been read yet, and may be a pretrained one.
+        each.model.pretrained or each.train.start_from or each.train.parallel == "jit"
+        for each in to_train
+    )
     return not unfit and any(each.audio.enabled for each in to_train)
 
 

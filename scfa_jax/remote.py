@@ -73,13 +73,15 @@ class Remote:
         paths = (path for path in folder.rglob("[!.]*") if path.is_file())
         now = {path.relative_to(folder).as_posix(): file_stamp(path) for path in paths}
         changed = [name for name, stamp in now.items() if stamp != self._known.get(name)]
-        for name in filter(_is_marker, self._known.keys() & changed):
-            self.delete(name)
+        gone = self._known.keys() - now
         # Files at the top say what the folder is. Markers follow all that they vouch for.
+        outdated = {name for name in gone if "/" not in name}
+        for name in [*outdated, *filter(_is_marker, self._known.keys() & changed)]:
+            self.delete(name)
         for name in sorted(changed, key=lambda name: (_is_marker(name), "/" in name, name)):
             with self._reaching():
                 self._files.put_file(str(folder / name), f"{self._root}/{name}")
-        for name in sorted(self._known.keys() - now, key=lambda name: not _is_marker(name)):
+        for name in sorted(gone - outdated, key=lambda name: not _is_marker(name)):
             self.delete(name)
         self._known = now
 

@@ -6,7 +6,7 @@ import scipy.stats
 from sklearn.metrics import f1_score
 
 from scfa_jax.config import load_settings
-from scfa_jax.experiments.paper import EMOTIONS, paper_figures
+from scfa_jax.experiments.published import EMOTIONS, paper_figures
 from scfa_jax.experiments.summary import Result, summarise
 from scfa_jax.metrics import score
 from scfa_jax.reports.tables import latex, markdown
@@ -55,11 +55,18 @@ def test_the_bootstrap_draws_conversations_and_not_turns():
 
 def test_folds_are_paired_in_the_test_and_pooled_in_the_bootstrap():
     good, bad = ([result(p, 0, folds=4, fold=fold) for fold in range(4)] for p in (0.8, 0.6))
-    tests = summarise({"good": good, "bad": bad})["variants"]["bad"]["against_first"]
+    summary = summarise({"good": good, "bad": bad})
+    tests = summary["variants"]["bad"]["against_first"]
+    assert f"| {100 * pooled_f1(bad):.2f} |" in markdown(summary)
     gaps = [pooled_f1([a]) - pooled_f1([b]) for a, b in zip(good, bad, strict=True)]
     assert tests["t_test"]["weighted_f1"] == pytest.approx(scipy.stats.ttest_1samp(gaps, 0)[1] / 2)
     difference = tests["bootstrap"]["weighted_f1_difference"]
     assert difference == pytest.approx(pooled_f1(bad) - pooled_f1(good))
+
+
+def test_seeds_that_all_score_alike_give_no_p_value():
+    summary = summarise({name: [result(p, 0), result(p, 0)] for name, p in (("a", 1), ("b", 0))})
+    assert summary["variants"]["b"]["against_first"]["t_test"]["accuracy"] is None
 
 
 def test_one_run_on_one_conversation_claims_no_spread():
@@ -79,6 +86,7 @@ def test_one_run_on_one_conversation_claims_no_spread():
         ("iemocap:no_cfa", ("w/o CFA", 0.6288)),
         ("iemocap:no_cfa,no_context", None),
         ("meld:no_conversation", None),
+        ("meld:pretrained", None),
         ("manifest", None),
     ],
 )

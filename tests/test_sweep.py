@@ -1,5 +1,7 @@
 """`scfa sweep`, through the real entry point."""
 
+import shutil
+
 import numpy as np
 import pytest
 
@@ -40,9 +42,21 @@ def test_parts_add_up_to_one_sweep_that_is_not_trained_twice(sweep, tmp_path, ca
         assert scores["weighted_f1"]["values"] == [metrics["weighted_f1"]]
         assert f"| {name} |" in (folder / "tables.md").read_text()
 
+    for name in whole.result["variants"]:
+        shutil.rmtree(folder / name / "seed0/checkpoints")
+    assert sweep(*flags).result == whole.result
     assert "model.width was 12" in sweep(*flags, "--config.model.width=8").err
     tiny.write_manifest(tmp_path / "calls.csv", [tiny.changed(c, 0, text="new") for c in calls])
     assert "has other text" in sweep(*flags).err
+
+
+def test_runs_that_do_not_compare_make_no_tables(sweep, tmp_path, calls):
+    flags = "--variants=no_conversation", "--seeds=2"
+    assert sweep(*flags, "--part=1/2", "--config.train.epochs=2").status == 0
+    assert "has had 2 epochs" in sweep(*flags, "--part=1/2").err
+    tiny.write_manifest(tmp_path / "calls.csv", [tiny.changed(c, 0, text="new") for c in calls])
+    assert "different inputs" in sweep(*flags, "--part=2/2", "--config.train.epochs=2").err
+    assert not (tmp_path / "sweep/summary.json").exists()
 
 
 def test_folds_share_one_extraction_and_keep_their_own_statistics(sweep, tmp_path, calls):
@@ -74,6 +88,7 @@ def test_folds_share_one_extraction_and_keep_their_own_statistics(sweep, tmp_pat
         (["--variants=clstm+no_speaker"], "contradict"),
         (["--variants=audio_only"], "contradict"),
         (["--variants=full,text_only"], "the same settings"),
+        (["--variants=full,no_cfa"], "the same settings"),
         (["--folds=1"], "at least 2 folds"),
         (["--folds=2", "--fold_by=speaker"], "not allowed with"),
         (["--part=0/2"], "from 1 to N"),

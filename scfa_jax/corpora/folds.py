@@ -40,10 +40,15 @@ def _by_group(conversations: Sequence[Conversation], column: str) -> list[set[st
     """Groups that meet in a conversation become one, so that none is on both sides of a fold."""
     from scipy.cluster.hierarchy import DisjointSet
 
+    def names_in(each: Conversation) -> list[str]:
+        given = {turn.speaker for turn in each.turns} if column == "speaker" else each.groups
+        return sorted({name.casefold() for name in given if name})
+
+    if not any(map(names_in, conversations)):
+        raise UserError(f"The corpus has no {column} to fold by. Check the column's name.")
     groups, first = DisjointSet(), {}
     for each in conversations:
-        given = {turn.speaker for turn in each.turns} if column == "speaker" else each.groups
-        if not (names := sorted(filter(None, given))):
+        if not (names := names_in(each)):
             raise UserError(
                 f"{each.turns[0].origin}: this conversation has no {column} to fold by."
             )

@@ -46,10 +46,13 @@ _WHISPER_COLUMNS = (*_TIMES, "text")
 
 
 def read_transcript(path: Path, group: str = "") -> Table:
-    """`group` names one more column to read, as `column_named` gives it."""
+    """`group` is the heading of one more column to read."""
     read = READERS.get(path.suffix.lower(), _read_delimited)
-    extra: Columns = {group: ()} if group and group not in _COLUMNS else {}
+    extra: Columns = {group: ()} if group and column_named(group) not in _COLUMNS else {}
     table = read(path, {**_COLUMNS, **extra})
+    if group and heading_key(group) in map(heading_key, table.ignored):
+        extra = {group: ()}  # It has a known column's other name, as speaker_id beside speaker.
+        table = read(path, {**_COLUMNS, **extra})
     if is_prediction(table):
         table = _as_input(read(path, {**_PREDICTION_COLUMNS, **extra}))
     if not table.columns & {"text", "audio", "start"}:

@@ -42,7 +42,7 @@ def read_conversations(path: Path, audio: Path | None = None) -> tuple[Conversat
 
 def read_manifest(path: Path, *, split_seed: int, group: str = "") -> Corpus:
     """`group` is a column whose values the conversations keep, to fold by."""
-    entries = list(_entries(path, None, column_named(group)))
+    entries = list(_entries(path, None, group))
     conversations = _conversations(entries)
     if not any(map(is_labelled, conversations)):
         raise UserError(
@@ -74,10 +74,11 @@ def _entries(path: Path, audio: Path | None, group: str = "") -> Iterator[_Entry
         if is_folder:  # Each file may number its conversations from 1.
             stem = file.stem
             ids = [id_ if id_ == stem else f"{stem}/{id_}" for id_ in ids]
+        column = group if group in table.columns else column_named(group)
         turns = make_turns(file, table.rows, first_row=count)
         turns = with_recording(turns, audio) if audio else recordings.pair(file, turns)
         for id_, turn, row in zip(ids, turns, table.rows, strict=True):
-            yield _Entry(id_, turn, row.cells.get("split"), row.cells.get(group, ""))
+            yield _Entry(id_, turn, row.cells.get("split"), row.cells.get(column, ""))
         count += len(turns)
 
 

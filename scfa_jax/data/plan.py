@@ -1,7 +1,8 @@
 """Which conversations go into which training step, whatever the devices."""
 
 import collections
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from scfa_jax.settings import Settings
 from scfa_jax.windows import Window
 
 LOOKAHEAD = 64  # Windows that are tried for the last free room in a step.
+FEW = 4  # With fewer windows in a step, taking them as they come leaves large gaps.
 
 Step = Sequence[Window]
 
@@ -77,28 +79,33 @@ def plan_steps(dataset: Dataset, capacity: Capacity, shuffle: np.random.Generato
     labelled = [(dataset.labels[window.judged] != PAD).any() for window in dataset.windows]
     order = shuffle.permutation(np.flatnonzero(labelled))
     sizes = _sizes(dataset).tolist()
+    whole = [capacity.turns, capacity.word_rows * capacity.row_words, capacity.frames]
+    shares = np.divide(sizes, whole).max(1)
+    are_large = shares.mean() > 1 / FEW
 
-    def windows(numbers: list[int]) -> Step:
-        return [dataset.windows[i] for i in numbers]
-
-    def words_fit(numbers: list[int]) -> bool:
-        return _word_rows(dataset, windows(numbers), capacity.row_words) <= capacity.word_rows
-
-    waiting, steps = collections.deque(order.tolist()), []
-    while waiting:
-        room = [capacity.turns, capacity.word_rows * capacity.row_words, capacity.frames]
-        taken: list[int] = []
-        passed: list[int] = []
-        while waiting and len(passed) < LOOKAHEAD:
-            i = waiting.popleft()
+    def fill(offered: Iterable[int]) -> list[int]:
+        room, taken = whole, list[int]()
+        for tried, i in enumerate(offered):
+            if tried - len(taken) == LOOKAHEAD:
+                break
             left = [free - size for free, size in zip(room, sizes[i], strict=True)]
-            fits = min(left) >= 0 and words_fit([*taken, i])
-            (taken if fits else passed).append(i)
-            room = left if fits else room
-        if not taken:
+            if min(left) >= 0:
+                step = [dataset.windows[each] for each in (*taken, i)]
+                if _word_rows(dataset, step, capacity.row_words) <= capacity.word_rows:
+                    room, taken = left, [*taken, i]
+        return taken
+
+    def largest_after_first() -> list[int]:
+        first, *others = itertools.islice(waiting, LOOKAHEAD)
+        return [first, *sorted(others, key=lambda i: -shares[i])]
+
+    waiting, steps = collections.deque(order.tolist()), list[Step]()
+    while waiting:
+        if not (taken := fill(largest_after_first() if are_large else waiting)):
             raise ValueError(f"{capacity} is too small for this dataset; enlarge it first")
-        steps.append(windows(taken))
-        waiting.extendleft(reversed(passed))
+        steps.append([dataset.windows[i] for i in taken])
+        for i in taken:
+            waiting.remove(i)
     return steps
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.stats
 from jaxtyping import Float
 
-from scfa_jax.experiments.paper import paper_figures
+from scfa_jax.experiments.published import paper_figures
 from scfa_jax.metrics import f1_scores
 from scfa_jax.settings import Settings
 
@@ -59,6 +59,7 @@ def _describe(runs: Sequence[Result]) -> dict[str, Any]:
     return {
         "runs": [run.folder for run in runs],
         **{key: _spread([run.test[key] for run in runs]) for key in OVERALL},
+        "pooled_weighted_f1": _spread(_weighted_f1(_tallies(runs).sum(0)).tolist()),
         "per_class": {
             emotion: {"accuracy": of_class(emotion, "recall"), "f1": of_class(emotion, "f1")}
             for emotion in runs[0].test["emotions"]
@@ -85,10 +86,10 @@ def _t_test(first: Sequence[Result], other: Sequence[Result], key: str) -> float
             # A fold's seeds share their test turns, so they count as one observation.
             folds = np.array([run.settings.data.fold for run in first])
             means = (np.bincount(folds, each) / np.bincount(folds) for each in (ours, theirs))
-            p = scipy.stats.ttest_rel(*means, alternative="greater").pvalue
+            test = scipy.stats.ttest_rel(*means, alternative="greater")
         else:
-            p = scipy.stats.ttest_ind(ours, theirs, equal_var=False, alternative="greater").pvalue
-    return None if math.isnan(p) else float(p)
+            test = scipy.stats.ttest_ind(ours, theirs, equal_var=False, alternative="greater")
+    return float(test.pvalue) if math.isfinite(test.statistic) else None
 
 
 def _bootstrap(first: Sequence[Result], other: Sequence[Result]) -> dict[str, Any]:
@@ -97,9 +98,7 @@ def _bootstrap(first: Sequence[Result], other: Sequence[Result]) -> dict[str, An
 
     def difference(drawn: np.ndarray) -> float:
         sums = np.tensordot(np.bincount(drawn, minlength=len(tallies)), tallies, 1)
-        correct, support, predicted = np.moveaxis(sums, 2, 0)
-        scores = (f1_scores(correct, support, predicted) * support).sum(-1) / support.sum(-1)
-        return float(np.diff(scores.mean(1)).item())
+        return float(np.diff(_weighted_f1(sums).mean(1)).item())
 
     everyone, low, high = np.arange(len(tallies)), None, None
     if len(everyone) > 1:
@@ -109,6 +108,11 @@ def _bootstrap(first: Sequence[Result], other: Sequence[Result]) -> dict[str, An
         )
         low, high = map(float, result.confidence_interval)
     return {"weighted_f1_difference": difference(everyone), "low": low, "high": high}
+
+
+def _weighted_f1(tally: Float[np.ndarray, "*runs 3 emotions"]) -> Float[np.ndarray, " *runs"]:
+    correct, support, predicted = np.moveaxis(tally, -2, 0)
+    return (f1_scores(correct, support, predicted) * support).sum(-1) / support.sum(-1)
 
 
 def _tallies(runs: Sequence[Result]) -> Float[np.ndarray, "conversations seeds 3 emotions"]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import jax
 
 from scfa_jax.config import flatten
-from scfa_jax.corpora.folds import held_out_parts
+from scfa_jax.corpora.folds import fold_of, held_out_parts
 from scfa_jax.errors import UserError
 from scfa_jax.experiments.prepare import whole_corpus
 from scfa_jax.experiments.summary import Result, summarise
@@ -24,6 +24,7 @@ from scfa_jax.training.loop import is_finished
 log = logging.getLogger(__name__)
 
 SUMMARY = "summary.json"
+WRITTEN_LAST = (REPORT, f"validation/{METRICS}")  # To a disk, and to an object store.
 TABLES = {"tables.md": markdown, "tables.tex": latex}
 
 
@@ -66,6 +67,10 @@ def _jobs(variants: Mapping[str, Settings], seeds: int) -> Iterator[Job]:
     if not (is_folded or "test" in corpus.splits):
         raise UserError("The corpus has no test split to make tables of. Add one, or use --folds.")
     folds = len(held_out_parts(corpus, first.data)) if is_folded else 1
+    if is_folded:
+        log.info("%d folds replace the corpus's own splits.", folds)
+        for fold in range(folds):  # One that is too small is refused now, and not hours later.
+            fold_of(corpus, first.with_data(fold=fold).data)
     for name, settings in variants.items():
         for seed in range(settings.seed, settings.seed + seeds):
             for fold in range(folds):
@@ -86,14 +91,19 @@ def _protect_files(workdir: str) -> None:
 
 
 def _is_finished(workdir: str, job: Job) -> bool:
-    """Under these settings, and not those of an earlier command. The report is written last."""
-    if read_file(workdir, f"{job.folder}/{REPORT}") is None:
+    """Under these settings, and not those of an earlier command."""
+    if any(read_file(workdir, f"{job.folder}/{name}") is None for name in WRITTEN_LAST):
         return False
     stored = flatten(json.loads(_read(workdir, job, "config.json")))
     wanted = flatten(job.settings.model_dump(mode="json"))
     binding = wanted.keys() - FREE_KEYS
     history = list(map(json.loads, _read(workdir, job, HISTORY).splitlines()))
     is_same = all(stored.get(key, wanted[key]) == wanted[key] for key in binding)
+    if is_same and len(history) > job.settings.train.epochs:
+        raise UserError(
+            f"{workdir}/{job.folder} has had {len(history)} epochs, more than the other runs may. "
+            f"Give --config.train.epochs={len(history)} or more, or use another --workdir."
+        )
     return is_same and is_finished(history, job.settings.train)
 
 
@@ -101,15 +111,19 @@ def _check_same_data(workdir: str, jobs: list[Job]) -> None:
     """Other parts may have run on other machines' copies."""
     seen: dict[Any, tuple[str, Any]] = {}
     for job in jobs:
-        marks = json.loads(_read(workdir, job, "inputs/inputs.json"))["fingerprints"]
-        # Only what every variant reads.
-        marks = {split: {"labels": parts["labels"]} for split, parts in marks.items()}
-        folder, before = seen.setdefault(job.settings.data.fold, (job.folder, marks))
-        if changes := data_changes(before, marks):
-            raise UserError(
-                f"{job.folder} and {folder} were trained on different data: {changes[0]}. "
-                "Delete the wrong one, and run the sweep again."
-            )
+        inputs, settings = json.loads(_read(workdir, job, "inputs/inputs.json")), job.settings
+        splits, fold = inputs["fingerprints"], settings.data.fold
+        labels = {split: {"labels": parts["labels"]} for split, parts in splits.items()}
+        # The rest is the same only for variants that read the same.
+        reads = fold, settings.text.enabled, settings.audio.enabled, settings.model.pretrained
+        start = {name: inputs[name] for name in ("vocabulary", "encoders", "started_from")}
+        for key, marks in ((fold, labels), (reads, splits | {"train": splits["train"] | start})):
+            folder, before = seen.setdefault(key, (job.folder, marks))
+            if changes := data_changes(before, marks):
+                raise UserError(
+                    f"{job.folder} and {folder} were trained on different inputs: {changes[0]}. "
+                    "Delete the wrong one, and run the sweep again."
+                )
 
 
 def _result(workdir: str, job: Job) -> Result:

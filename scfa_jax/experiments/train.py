@@ -15,7 +15,7 @@ from scfa_jax.inference.recognizer import Recognizer
 from scfa_jax.inference.scoring import Scorer, build_model
 from scfa_jax.metrics import fit_temperature, score
 from scfa_jax.reports.run import run_report
-from scfa_jax.run.checkpoints import History, has_checkpoints
+from scfa_jax.run.checkpoints import History
 from scfa_jax.run.folder import METRICS, PREDICTIONS, REPORT, SCORED_SPLITS, Run
 from scfa_jax.run.places import Place, claim_run, resolved
 from scfa_jax.run.resume import check_same_inputs, check_same_settings
@@ -36,7 +36,7 @@ def train(settings: Settings, workdir: Place, *, rescore: bool = True) -> dict[s
     with contextlib.ExitStack() as stack:
         with hosts.together():
             run = stack.enter_context(claim_run(workdir)) if hosts.is_leader() else None
-            if run and has_checkpoints(run.checkpoints):
+            if run and run.has_begun:
                 check_same_settings(run, settings)
         with hosts.together():
             prepared = _prepare_run(run, settings) if run else prepare(settings, ["train"])
@@ -58,7 +58,7 @@ def train(settings: Settings, workdir: Place, *, rescore: bool = True) -> dict[s
 
 
 def _prepare_run(run: Run, settings: Settings) -> Prepared:
-    prepared, resuming = prepare(settings), has_checkpoints(run.checkpoints)
+    prepared, resuming = prepare(settings), run.has_begun
     if resuming:
         check_same_inputs(run, prepared.inputs)
     run.write_settings(_with_absolute_root(settings))

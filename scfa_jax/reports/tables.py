@@ -61,11 +61,15 @@ def _tables(summary: Summary) -> Iterator[Table]:
         f"has the higher weighted F1. Difference: in weighted F1 from {protocol['first']}, with "
         "its 95% interval from a paired bootstrap over conversations."
     )
-    header = ["Variant", "Validation wF1", "Acc", "wF1", "p", "Difference"]
+    columns = {"Validation wF1": "validation_weighted_f1", "Acc": "accuracy", "wF1": "weighted_f1"}
+    if protocol["folds"]:
+        columns["Pooled wF1"] = "pooled_weighted_f1"
+        caption += " Pooled wF1 and Difference count each turn once; the rest, each fold."
+    header = ["Variant", *columns, "p", "Difference"]
     rows = [[*header, "Paper's row", "Paper's Acc", "Paper's wF1"]]
-    rows += [
-        [name, *_overall(scores), *_paper(scores["paper"])] for name, scores in variants.items()
-    ]
+    for name, scores in variants.items():
+        means = (_spread(scores[key]) for key in columns.values())
+        rows.append([name, *means, *_tests(scores["against_first"]), *_paper(scores["paper"])])
     has_paper = any(scores["paper"] for scores in variants.values())
     yield Table(caption, [row[: None if has_paper else len(header)] for row in rows])
 
@@ -79,15 +83,14 @@ def _tables(summary: Summary) -> Iterator[Table]:
         yield Table(f"Test {title} of each emotion, in percent.", rows)
 
 
-def _overall(scores: Summary) -> list[str]:
-    cells = [_spread(scores[key]) for key in ("validation_weighted_f1", "accuracy", "weighted_f1")]
-    if not (tests := scores["against_first"]):
-        return [*cells, _NONE, _NONE]
+def _tests(tests: Summary | None) -> list[str]:
+    if not tests:
+        return [_NONE] * 2
     p, drawn = tests["t_test"]["weighted_f1"], tests["bootstrap"]
     difference = f"{100 * drawn['weighted_f1_difference']:+.2f}"
     if drawn["low"] is not None:
         difference += f" ({100 * drawn['low']:+.2f} to {100 * drawn['high']:+.2f})"
-    return [*cells, _NONE if p is None else f"{p:.3f}", difference]
+    return [_NONE if p is None else f"{p:.3f}", difference]
 
 
 def _paper(figures: Summary | None) -> list[str]:

@@ -18,7 +18,7 @@ from flax import traverse_util
 from scfa_jax.atomic import atomic_write, remove_partial_files
 from scfa_jax.config import check_settings
 from scfa_jax.errors import UserError
-from scfa_jax.run.checkpoints import Best, History, best_epoch, restore_best
+from scfa_jax.run.checkpoints import Best, History, best_epoch, has_checkpoints, restore_best
 from scfa_jax.run.migration import migrate_inputs, migrate_settings
 from scfa_jax.settings import Settings
 
@@ -79,6 +79,11 @@ class Run:
             for folder in ("", "inputs", "inputs/whisper", *SCORED_SPLITS):
                 remove_partial_files(self.folder / folder)
             yield
+
+    @property
+    def has_begun(self) -> bool:
+        """Its results count too, since people delete checkpoints to save space."""
+        return has_checkpoints(self.checkpoints) or (self.folder / REPORT).exists()
 
     def clear_results(self) -> None:
         (self.folder / REPORT).unlink(missing_ok=True)

@@ -65,6 +65,7 @@ def fit(model: SCFA, given: Variables, dataset: Dataset, keeper: Keeper | None) 
                 stop = max(hosts.gather(requested()))
         with hosts.together():
             saving.close()
+        stop = stop or max(hosts.gather(requested()))  # The last save may have taken long.
     if stop:
         raise Stopped(stop)
     return progress.history

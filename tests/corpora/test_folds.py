@@ -39,8 +39,18 @@ def test_any_column_gives_groups_whatever_its_spelling(tmp_path):
     assert parts == [{"3", "5"}, {"0", "2"}, {"1", "4"}]
 
 
+@pytest.mark.parametrize("role", ["role", "speaker"])
+def test_a_column_is_folded_by_even_if_its_name_is_an_alias(tmp_path, role):
+    path = tmp_path / "calls.csv"
+    lines = [f"{i},caller,hi,{'ab'[i % 2]},{who}" for i, who in enumerate("xyxyzz")]
+    path.write_text("\n".join([f"conversation,{role},text,emotion,Speaker ID", *lines]))
+    corpus = read_manifest(path, split_seed=0, group="speaker_id")
+    parts = held_out_parts(corpus, DataSettings(fold_by="speaker_id"))
+    assert parts == [{"0", "2"}, {"1", "3"}, {"4", "5"}]
+
+
 def test_speakers_who_meet_are_held_out_together(tmp_path):
-    pairs = ["AB", "BC", "DE", "F", "CA", "ED"]
+    pairs = ["AB", "BC", "DE", "F", "CA", "ed"]
     corpus = manifest(tmp_path, [(i, who, "") for i, pair in enumerate(pairs) for who in pair])
     parts = held_out_parts(corpus, DataSettings(fold_by="speaker"))
     assert parts == [{"0", "1", "4"}, {"2", "5"}, {"3"}]

@@ -61,6 +61,14 @@ def test_an_epoch_holds_every_turn_whole_and_once_in_at_most_two_shapes(shapes, 
     assert len(seen_shapes) <= min(devices, 2)
 
 
+def test_long_conversations_are_matched_so_that_steps_are_full():
+    lengths = np.random.default_rng(0).integers(2, 10, 100)
+    data = dataset_of([[(1, 100)] * length for length in lengths])
+    capacity = training_capacity(data, tiny.settings(train__batch_turns=12))
+    plan = plan_steps(data, capacity, np.random.default_rng(0))
+    assert len(data.turns) > 0.95 * len(plan) * (capacity.frames // data.frame_room()[0])
+
+
 def test_one_long_clip_does_not_pad_the_rows_of_every_step():
     data = dataset_of([[(1, 100)] * 8] * 20 + [[(1, 4000)]])
     capacity = training_capacity(data, SETTINGS)

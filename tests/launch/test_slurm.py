@@ -47,6 +47,7 @@ def test_near_the_time_limit_every_task_saves_and_then_the_job_is_requeued(world
 def test_an_arrays_task_takes_its_part_of_a_sweep_and_requeues_only_itself(world, submit):
     array = {"job_id": 7, "task_id": 3, "task_max": 4, "task_count": 4}
     assert "--array=1-N" in end(submit("sweep", task_min=0, **array))[1]
+    assert "one task each" in end(submit("sweep", nodes=2))[1]
     job = submit("sweep", task_min=1, **array)
     assert world.trainers(1) == [["cuda,cpu", "sweep", "--part=3/4"]]
     job.send_signal(signal.SIGUSR1)

@@ -209,6 +209,7 @@ def test_a_dry_run_leaves_a_running_job_alone(world, capfd):
         (["--workdir=runs/here"], ["--config=demo"], "lost with the TPU"),
         ([], ["--config=demo", "--workdir", "runs/here"], "drop them"),
         ([], [], "scfa's arguments"),
+        (["--type=v6e-16"], ["sweep", "--config=demo"], "one host"),
         (["--type=tpu7x-8"], ["--config=demo"], "--runtime"),
         (["--create-flag=--labels=a=b"], ["--config=demo"], "would replace the label"),
         (["--copy=missing"], ["--config=demo"], "does not exist"),

@@ -56,6 +56,8 @@ def paper_figures(settings: Settings) -> dict[str, Any] | None:
 
 def _row(settings: Settings) -> str | None:
     model, text, audio = settings.model, settings.text.enabled, settings.audio.enabled
+    if model.pretrained or model.causal:
+        return None
     if model.conversation != "scfa":
         return BASELINES.get(model.conversation) if text else None
     has = {
