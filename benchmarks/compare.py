@@ -1,9 +1,9 @@
 """Times ours and a baseline in turn, on the same device and work. Prints a table.
 
-    python -m benchmarks.compare paper roberta --baselines=baseline --meld=meld
+    python -m benchmarks.compare paper roberta --baseline=baseline --meld=meld
     python -m benchmarks.compare features whisper --clips=ravdess
 
-Needs the `reference` extra. `--baselines` holds scfa_torch.py and roberta_torch.py, and `--meld`
+Needs the `reference` extra. `--baseline` holds scfa_torch.py and roberta_torch.py, and `--meld`
 MELD's tables, which give the conversations' shapes. Ours is timed through `scfa train`.
 """
 
@@ -22,6 +22,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import shapes
+from scfa_jax.allocator import HUGE_PAGES
 
 Rates = dict[tuple[str, str], float]  # Utterances or clips a second, by work and by who did it.
 OURS = "ours"
@@ -29,6 +30,7 @@ TUNED_ALLOCATOR = {
     "MALLOC_MMAP_MAX_": "0",
     "MALLOC_TRIM_THRESHOLD_": "20000000000",
     "MALLOC_ARENA_MAX": "1",
+    "GLIBC_TUNABLES": HUGE_PAGES,
 }
 ALLOCATORS = {"": {}, ", tuned allocator": TUNED_ALLOCATOR}
 ROBERTA = "FacebookAI/roberta-base"
@@ -61,7 +63,7 @@ def train(folder: Path, variants: str, settings: Mapping[str, object]) -> list[d
 
 def paper(options: argparse.Namespace, folder: Path) -> list[Callable[[], Rates]]:
     is_meld = options.shapes == "meld"
-    batch, draw = (13, shapes.meld_dialogues) if is_meld else (2, shapes.iemocap_like)
+    batch, layers, draw = (13, 1, shapes.meld_dialogues) if is_meld else (2, 6, shapes.iemocap_like)
     dialogues = draw(options.meld, batch * options.steps)
     turns = sum(map(len, dialogues))
     table = shapes.write_table(folder / "train.csv", (row for each in dialogues for row in each))
@@ -70,6 +72,7 @@ def paper(options: argparse.Namespace, folder: Path) -> list[Callable[[], Rates]
         "text.vectors": shapes.write_vectors(folder / "vectors.txt", dialogues),
         "train.batch_turns": round(turns / options.steps * 1.02),  # Steps do not fill to the brim.
         "train.epochs": 3,
+        "model.layers": layers,
     }
 
     def ours() -> Rates:
@@ -82,8 +85,11 @@ def paper(options: argparse.Namespace, folder: Path) -> list[Callable[[], Rates]
         }
 
     def theirs(work: str, name: str, flags: list[str], environment: Mapping[str, str]) -> Rates:
-        script = options.baselines / "scfa_torch.py"
-        output = python(script, table, f"--batch={batch}", *flags, environment=environment)
+        script, sizes = (
+            options.baseline / "scfa_torch.py",
+            [f"--batch={batch}", f"--layers={layers}"],
+        )
+        output = python(script, table, *sizes, *flags, environment=environment)
         return {(work, name): last_json(output)["utterances_per_s"]}
 
     tuned = ["--style=tuned", "--bf16", f"--steps={options.steps}", *options.torch_flags.split()]
@@ -101,7 +107,7 @@ def roberta(options: argparse.Namespace, folder: Path) -> list[Callable[[], Rate
     dialogues = shapes.meld_dialogues(options.meld, 5 * options.steps)
     for split, part in (("train", dialogues), ("dev", dialogues[:2]), ("test", dialogues[:2])):
         shapes.write_table(folder / f"{split}_sent_emo.csv", (row for each in part for row in each))
-    script = options.baselines / "roberta_torch.py"
+    script = options.baseline / "roberta_torch.py"
     baseline = runpy.run_path(str(script))
     tokenizer = baseline["AutoTokenizer"].from_pretrained(ROBERTA)
     steps = baseline["make_batches"](
@@ -157,10 +163,10 @@ def report(rates: Mapping[tuple[str, str], list[float]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("work", nargs="+", choices=WORK)
-    for name in ("--baselines", "--meld", "--clips"):
+    for name in ("--baseline", "--meld", "--clips"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--shapes", choices=["meld", "iemocap"], default="meld")
-    parser.add_argument("--steps", type=int, default=12, help="in a pass")
+    parser.add_argument("--steps", type=int, default=24, help="in a pass")
     parser.add_argument("--plain_steps", type=int, default=2, help="of the slow baseline; 0: none")
     parser.add_argument("--torch_flags", default="", help="for the tuned baseline, as --compile")
     parser.add_argument("--rounds", type=int, default=3)
@@ -168,7 +174,7 @@ def main() -> None:
 
     rates = collections.defaultdict(list)
     for work in options.work:
-        for needed in ("baselines", "meld") if work in ("paper", "roberta") else ("clips",):
+        for needed in ("baseline", "meld") if work in ("paper", "roberta") else ("clips",):
             if not getattr(options, needed):
                 parser.error(f"{work} needs --{needed}")
         with tempfile.TemporaryDirectory() as folder:
