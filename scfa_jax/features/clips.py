@@ -14,7 +14,7 @@ from scfa_jax.cache import file_checksum
 from scfa_jax.conversation import Turn
 from scfa_jax.features.decoding import SAMPLE_RATE, UnreadableAudio, convert, decode
 
-CLIPS_PER_PROCESS = 500  # Fewer take less time than a process takes to import librosa.
+CLIPS_PER_PROCESS = 250  # Fewer take less time than a process takes to start.
 CLIPS_PER_ROUND = 128  # For each process.
 END_TOLERANCE = 0.5  # Seconds. Transcripts' last times often overshoot a little.
 LOUDEST = 8.0  # Processed sound may pass 1. Far past it, integers were cast without scaling.

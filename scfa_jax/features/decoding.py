@@ -20,6 +20,8 @@ _BLOCK = 4 * SAMPLE_RATE  # Samples that pass from FFmpeg to NumPy at a time.
 # Speech keeps its level whether it is in the centre alone or in both front channels.
 _SURROUND_WEIGHTS = {"FC": 1.0, "FL": 0.5, "FR": 0.5, "LFE": 0.0}
 _REAR_WEIGHT = 0.35
+# Searching a WAV for a hidden surround stream takes several times as long as decoding a clip.
+_OPTIONS = {".wav": {"max_probe_packets": "1"}}
 _PASSING_FAULTS = {errno.ESTALE, errno.ETIMEDOUT, errno.EMFILE, errno.ENFILE}
 
 
@@ -33,10 +35,9 @@ def decode(path: Path, channel: int | None = None) -> NDArray[np.float32]:
         if not path.is_file():
             raise UnreadableAudio("missing")
         # The prefix keeps a name from being read as a URL; the whitelist binds playlists too.
+        options = {"protocol_whitelist": "file"} | _OPTIONS.get(path.suffix.lower(), {})
         with av.open(
-            f"file:{path}",
-            container_options={"protocol_whitelist": "file"},
-            metadata_errors="ignore",
+            f"file:{path}", container_options=options, metadata_errors="ignore"
         ) as container:
             assert isinstance(container, InputContainer)
             _check_length(path, (container.duration or 0) / av.time_base)

@@ -1,10 +1,11 @@
 """The 3-D speech features of Chen et al. (2018): log-Mel, its delta and its delta-delta."""
 
 import functools
+from collections.abc import Callable
 
-import librosa
 import numpy as np
 import scipy.fft
+import scipy.sparse
 from jaxtyping import Float
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -21,25 +22,31 @@ RECIPE = (SAMPLE_RATE, WINDOW, HOP, FFT_SIZE, MELS, FLOOR, 2)
 
 
 @functools.cache
-def _filters(mels: int, fft_size: int, window: str) -> tuple[np.ndarray, np.ndarray]:
-    taper = np.pad(librosa.filters.get_window(window, WINDOW), (fft_size - WINDOW) // 2)
-    bands = librosa.filters.mel(sr=SAMPLE_RATE, n_fft=fft_size, n_mels=mels)
-    return taper.astype(np.float32), np.ascontiguousarray(bands.T)
+def _bands(mels: int, fft_size: int) -> scipy.sparse.csr_array:
+    """Slaney's triangles, as in librosa.filters, whose import takes each process over a second."""
+    knee, growth = 15, 6.4 ** (1 / 27)  # The scale is linear up to 15 mels, which is 1 kHz.
+    scale = np.linspace(0, knee + np.log(SAMPLE_RATE / 2000) / np.log(growth), mels + 2)
+    edges = 1000 * np.where(scale < knee, scale / knee, growth ** (scale - knee))
+    hertz = np.fft.rfftfreq(fft_size, 1 / SAMPLE_RATE)
+    rows = [np.interp(hertz, e, [0, 2 / (e[2] - e[0]), 0]) for e in sliding_window_view(edges, 3)]
+    return scipy.sparse.csr_array(np.array(rows, np.float32))
 
 
 def mel_power(
-    padded: Float[np.ndarray, " samples"], mels: int, fft_size: int, window: str
+    padded: Float[np.ndarray, " samples"],
+    mels: int,
+    fft_size: int,
+    window: Callable[[int], np.ndarray],
 ) -> Float[np.ndarray, "frames mels"]:
     """The caller centres the frames. librosa's own STFT works in float64, and takes much longer."""
-    taper, bands = _filters(mels, fft_size, window)
+    taper = np.pad(window(WINDOW + 1)[:-1], (fft_size - WINDOW) // 2).astype(np.float32)
     spectrum = scipy.fft.rfft(sliding_window_view(padded, fft_size)[::HOP] * taper)
-    # Not BLAS, whose idle threads would spin on the cores that the model needs.
-    return np.einsum("fb,bm->fm", spectrum.real**2 + spectrum.imag**2, bands)
+    return (_bands(mels, fft_size) @ (spectrum.real**2 + spectrum.imag**2).T).T.copy()
 
 
 def log_mel(samples: Float[np.ndarray, " samples"]) -> Float[np.ndarray, "frames mels 3"]:
     """In float16, as stored, so that a model hears the same with and without the cache."""
-    static = np.log(mel_power(np.pad(samples, FFT_SIZE // 2), MELS, FFT_SIZE, "hamming") + FLOOR)
+    static = np.log(mel_power(np.pad(samples, FFT_SIZE // 2), MELS, FFT_SIZE, np.hamming) + FLOOR)
     delta = _delta(static)
     return np.stack([static, delta, _delta(delta)], -1, dtype=np.float16)
 

@@ -17,7 +17,7 @@ def whisper_mel(
     samples: Float[np.ndarray, " samples"], mels: int
 ) -> Float[np.ndarray, "frames mels"]:
     padded = np.pad(np.pad(samples, (0, max(FFT_SIZE - len(samples), 0))), FFT_SIZE // 2, "reflect")
-    power = mel_power(padded, mels, FFT_SIZE, "hann")[:-1]
+    power = mel_power(padded, mels, FFT_SIZE, np.hanning)[:-1]
     levels = np.log10(np.maximum(power, 1e-10))
     return (np.maximum(levels, levels.max() - 8) + 4) / 4
 
