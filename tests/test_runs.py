@@ -100,10 +100,12 @@ def test_more_epochs_leave_the_users_own_files_in_the_run(manifest, run):
 
 
 def test_a_lost_best_model_is_named_when_an_earlier_one_stands_in(run):
-    earlier, best = sorted(run.glob("checkpoints/best/*"))
-    shutil.rmtree(best)
+    kept = max(run.glob("checkpoints/best/*"))
+    history = [line | {"validation_weighted_f1": 0.5} for line in read_lines(run / "history.jsonl")]
+    lost = history[-1] | {"epoch": 5, "validation_weighted_f1": 0.6}
+    Run(run).write_lines("history.jsonl", [*history, lost])
     warning = scfa("eval", "--workdir", run, "--split=test").err
-    assert f"its best epoch, {best.name}; using that of epoch {earlier.name}" in warning
+    assert f"its best epoch, 5; using that of epoch {kept.name}" in warning
 
 
 def test_a_missing_modality_is_refused(manifest, run, tmp_path):
