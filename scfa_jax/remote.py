@@ -1,6 +1,7 @@
 """A local folder's copy in an object store, where files are atomic and folders are not."""
 
 import contextlib
+import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -54,6 +55,12 @@ class Remote:
         with self._reaching():
             self._files.pipe_file(f"{self._root}/{name}", data)
 
+    def upload(self, path: Path, name: str) -> None:
+        """As a stream. gcsfs wraps a small file in MIME, where a last byte of 13 can get lost."""
+        target = f"{self._root}/{name}"
+        with path.open("rb") as file, self._reaching(), self._files.open(target, "wb") as there:
+            shutil.copyfileobj(file, there)
+
     def delete(self, name: str) -> None:
         with self._reaching(), contextlib.suppress(FileNotFoundError):
             self._files.rm_file(f"{self._root}/{name}")
@@ -79,8 +86,7 @@ class Remote:
         for name in [*outdated, *filter(_is_marker, self._known.keys() & changed)]:
             self.delete(name)
         for name in sorted(changed, key=lambda name: (_is_marker(name), "/" in name, name)):
-            with self._reaching():
-                self._files.put_file(str(folder / name), f"{self._root}/{name}")
+            self.upload(folder / name, name)
         for name in sorted(gone - outdated, key=lambda name: not _is_marker(name)):
             self.delete(name)
         self._known = now

@@ -65,6 +65,14 @@ def test_a_remote_run_resumes_on_a_new_machine_and_equals_a_local_one(url, tmp_p
     assert f"{url} cannot be resumed" in calls.train(manifest, url, "--config.seed=1").err
 
 
+def test_a_file_arrives_whole_whatever_its_last_bytes(url, tmp_path):
+    contents = {str(i): b"x" * i + end for i, end in enumerate([b"", b"\r", b"\n", b"\r\n", b"--"])}
+    for name, data in contents.items():
+        (tmp_path / name).write_bytes(data)
+    (remote := Remote(url)).push(tmp_path)
+    assert {name: remote.read(name) for name in contents} == contents
+
+
 def test_a_live_lease_refuses_a_second_writer_and_a_lost_one_stops_the_first(url):
     with lease(Remote(url)) as check:
         with pytest.raises(UserError, match="Another process"), lease(Remote(url)):
@@ -98,8 +106,8 @@ def test_a_marker_vouches_for_whole_files_wherever_an_upload_is_cut(tmp_path):
         return then_look
 
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("put_file", "rm_file"):
-            patch.setattr(remote._files, name, watched(getattr(remote._files, name)))
+        for name in ("upload", "delete"):
+            patch.setattr(remote, name, watched(getattr(remote, name)))
         remote.push(local)
     assert len(seen) == 10
     assert all(moment and all(len(texts) == 1 for texts in moment) for moment in seen)
