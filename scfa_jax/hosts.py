@@ -4,6 +4,7 @@ Every process must make these calls in the same order. With one process they cos
 """
 
 import contextlib
+import functools
 import json
 import os
 import sys
@@ -17,6 +18,8 @@ from jax.experimental import multihost_utils
 from scfa_jax.errors import UserError
 
 VARIABLES = ("JAX_COORDINATOR_ADDRESS", "JAX_NUM_PROCESSES", "JAX_PROCESS_ID")
+# For the others to end too. One that fails within an epoch cannot tell them, and this stops them.
+PARTING_SECONDS = 20
 
 
 def connect() -> None:
@@ -27,13 +30,12 @@ def connect() -> None:
     # It would swallow a SIGTERM that comes before training does.
     jax.config.update("jax_enable_preemption_service", False)
     address, count, number = map(os.environ.get, VARIABLES)
+    join = functools.partial(jax.distributed.initialize, shutdown_timeout_seconds=PARTING_SECONDS)
     try:
         if address and count and number:
-            jax.distributed.initialize(
-                address, int(count), int(number), cluster_detection_method="deactivate"
-            )
+            join(address, int(count), int(number), cluster_detection_method="deactivate")
         else:
-            jax.distributed.initialize()
+            join()
     except (ValueError, RuntimeError) as error:
         raise UserError(
             f"--distributed found no other processes ({error}). Outside a TPU pod or Slurm, "
