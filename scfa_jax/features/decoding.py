@@ -107,7 +107,8 @@ def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:
 def _resampled(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
     # Broadcasts and joined files change format midway, which one resampler cannot follow.
     for _, run in itertools.groupby(frames, lambda f: (f.rate, f.format.name, f.layout.name)):
-        resampler = av.AudioResampler(format="flt", rate=SAMPLE_RATE, frame_size=_BLOCK)
+        # It would start a thread for each core, for each clip, and use none.
+        resampler = av.AudioResampler("flt", rate=SAMPLE_RATE, frame_size=_BLOCK, threads=1)
         for frame in itertools.chain(run, [None]):
             yield from resampler.resample(frame)
 
