@@ -1,5 +1,6 @@
 import contextlib
 import shutil
+import threading
 
 import numpy as np
 import pytest
@@ -15,10 +16,13 @@ def weights(value):
 def save(folder, values):
     """Resumes, then saves an epoch for each value. A negative one is not the best."""
     _, start = restore_latest(folder, weights(0)) or (None, Progress())
-    with contextlib.closing(Saver(folder, start, lambda _: None)) as saver:
+    written = threading.Semaphore(0)
+    with contextlib.closing(Saver(folder, start, lambda _: written.release(), 0)) as saver:
         for epoch, value in enumerate(values, len(start.history) + 1):
             saver.save(weights(0), Progress([{}] * (epoch - 1), steps=10), None)
+            assert written.acquire(timeout=60)
             saver.save(weights(value), Progress([{}] * epoch), dict if value > 0 else None)
+            assert written.acquire(timeout=60)
 
 
 def best(folder):
@@ -42,6 +46,31 @@ def test_a_kill_between_saving_the_model_and_its_state_loses_nothing(tmp_path):
         assert (restore_latest(tmp_path, weights(0))[1].name, best(tmp_path)) == ("3_10", 2)
         save(tmp_path, [repeated])
         assert best(tmp_path) == expected
+
+
+def save_in_a_hurry(folder, values):
+    """All but the first come while the writer is busy."""
+    _, start = restore_latest(folder, weights(0)) or (None, Progress())
+    busy, done = threading.Event(), threading.Event()
+    saver = Saver(folder, start, lambda _: (busy.set(), done.wait(60)), 3600)
+    with contextlib.closing(saver):
+        for epoch, value in enumerate(values, len(start.history) + 1):
+            saver.save(weights(value), Progress([{}] * epoch), dict if value > 0 else None)
+            assert busy.wait(60)
+        done.set()
+
+
+def test_a_waiting_state_gives_way_to_a_newer_one_and_the_best_model_is_still_written(tmp_path):
+    save_in_a_hurry(tmp_path, [1, 2, 3, -4, -5])
+    assert names(tmp_path) == ["best/1", "best/3", "latest/1", "latest/5"]
+    assert (best(tmp_path), restore_best(tmp_path).epoch) == (3, 3)
+
+
+def test_a_lost_attempts_model_goes_even_if_its_epoch_is_not_written_again(tmp_path):
+    save_in_a_hurry(tmp_path, [1, -2, 3, -4])
+    shutil.rmtree(tmp_path / "latest/4")
+    save_in_a_hurry(tmp_path, [-2, -3, -4])
+    assert best(tmp_path) == 1
 
 
 def flip_a_value(checkpoint):

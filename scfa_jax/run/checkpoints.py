@@ -7,8 +7,10 @@ import dataclasses
 import logging
 import re
 import shutil
+import threading
+import time
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +25,8 @@ log = logging.getLogger(__name__)
 
 History = list[dict[str, Any]]
 KEPT = 2  # States; and as many models, so that each state still has its best.
+# A write holds Python's lock about as long as an epoch takes on a GPU, so the writer then rests.
+REST = 9  # Times as long as it wrote.
 
 
 @dataclasses.dataclass
@@ -77,15 +81,26 @@ def restore_latest(folder: Path, like: Any) -> tuple[Any, Progress] | None:
     return None
 
 
+class Snapshot(NamedTuple):
+    arrays: Any
+    progress: Progress
+
+
 class Saver:
     """Writes in the background. Nothing is deleted before what replaces it is whole.
 
+    A state that is still waiting gives way to a newer one; the best model is never dropped.
     After a failure it writes no more, and `close` raises the error.
     """
 
-    def __init__(self, folder: Path, start: Progress, after: Callable[[Progress], None]) -> None:
+    def __init__(
+        self, folder: Path, start: Progress, after: Callable[[Progress], None], longest_rest: float
+    ) -> None:
+        self._longest_rest = longest_rest
         self._best, self._latest, self._after = folder / "best", folder / "latest", after
         self._states = [self._latest / start.name]  # Known to be whole, if they exist.
+        self._waiting: dict[str, Snapshot] = {}
+        self._lock, self._closing, self._rested_at = threading.Lock(), threading.Event(), 0.0
         self._pool = ThreadPoolExecutor(1)
         self._writing = self._pool.submit(lambda: None)
         _remove([*folder.glob("*/.*"), *folder.glob("*/*.orbax-checkpoint-tmp*")])
@@ -100,29 +115,42 @@ class Saver:
 
     def save(self, state: Any, progress: Progress, best: Callable[[Any], Any] | None) -> None:
         """`best` picks the model out of the state, after an epoch that is the best so far."""
-        if self._writing.exception() is None:
-            # Host arrays record no devices, so they restore on any machine.
-            state = jax.tree.map(np.array, state)
-            job = state, dataclasses.replace(progress), best and best(state)
-            self._writing = self._pool.submit(self._write, *job)
+        # Host arrays record no devices, so they restore on any machine.
+        state = jax.tree.map(np.array, jax.copy_to_host_async(state))
+        with self._lock:
+            if not self._waiting:
+                self._writing = self._pool.submit(self._write_waiting, self._writing)
+            self._waiting["state"] = Snapshot(state, dataclasses.replace(progress))
+            if best:
+                self._waiting["model"] = self._waiting["state"]._replace(arrays=best(state))
 
     def close(self) -> None:
+        self._closing.set()
         with self._pool:
             self._writing.result()
 
-    def _write(self, state: Any, progress: Progress, best: Any | None) -> None:
+    def _write_waiting(self, previous: Future[None]) -> None:
+        previous.result()
+        self._closing.wait(self._rested_at - time.monotonic())
+        with self._lock:
+            waiting, self._waiting = self._waiting, {}
+        start = time.monotonic()
+        self._write(**waiting)
+        now = time.monotonic()
+        self._rested_at = now + min(REST * (now - start), self._longest_rest)
+
+    def _write(self, state: Snapshot, model: Snapshot | None = None) -> None:
         """In an order that leaves the newest state's best model on disk at every moment."""
-        # After a kill or a damaged state, an epoch is trained again, and may turn out otherwise.
-        if not progress.steps:
-            _remove([self._best / progress.name])
-        if best is not None:
-            _save(self._best / progress.name, best, progress)
-        _remove([newest := self._latest / progress.name])
-        _save(newest, state, progress)
+        # After a kill or a damaged state, epochs are trained again, and may turn out otherwise.
+        _remove(path for path in _saved(self._best) if _key(path) > _key(self._states[-1]))
+        if model:
+            _save(self._best / model.progress.name, *model)
+        _remove([newest := self._latest / state.progress.name])
+        _save(newest, *state)
         self._states = [*self._states, newest][-KEPT:]
         _remove(path for path in _saved(self._latest) if path not in self._states)
-        _remove([path for path in _saved(self._best) if _key(path) <= _key(newest)][:-KEPT])
-        self._after(progress)
+        _remove(_saved(self._best)[:-KEPT])
+        self._after(state.progress)
 
 
 def _key(path: Path) -> tuple[int, ...]:

@@ -15,6 +15,7 @@ from scfa_jax.training.state import TrainState, Variables
 
 log = logging.getLogger(__name__)
 
+LONGEST_REST = 30.0  # Seconds for which a state may wait to be written.
 EPOCH_LINE = (
     "Epoch {epoch}: loss {train_loss:.3f}, validation loss {validation_loss:.3f}, "
     "weighted F1 {validation_weighted_f1:.4f}, {utterances_per_s:.0f} utterances/s, {seconds:.1f} s"
@@ -37,7 +38,8 @@ class Keeper:
         elif epochs:
             log.info("Resuming after epoch %d", epochs)
         run.write_lines(HISTORY, progress.history)
-        self._saver = Saver(run.checkpoints, progress, self._record)
+        rest = min(self._interval, LONGEST_REST)
+        self._saver = Saver(run.checkpoints, progress, self._record, rest)
         self._scalars = Scalars(run.folder / "tensorboard")
         self._saved_at = time.monotonic()
         return state, progress
