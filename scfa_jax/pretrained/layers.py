@@ -12,6 +12,8 @@ from jaxtyping import Array, Bool, Float
 
 from scfa_jax.products import matmul
 
+HIDDEN = -1e30  # Added to a score. Selecting instead would cost the gradient another pass.
+
 
 class Linear(nn.Module):
     features: int
@@ -74,13 +76,14 @@ class TransformerLayer(nn.Module):
 def attention(q: Array, k: Array, v: Array, visible: Array) -> Array:
     """Divides after the product with the values, which saves passes over the scores."""
     q, k, v = (x.swapaxes(1, 2) for x in (q / q.shape[-1] ** 0.5, k, v))
-    scores = jnp.where(visible[:, None], q @ k.swapaxes(2, 3), jnp.finfo(q.dtype).min)
+    scores = q @ k.swapaxes(2, 3) + jnp.where(visible[:, None], 0, HIDDEN)
     weights = jnp.exp(scores - jax.lax.stop_gradient(scores.max(-1, keepdims=True)))
     return (weights @ v / weights.sum(-1, keepdims=True)).swapaxes(1, 2)
 
 
 def gelu(x: Array) -> Array:
-    return nn.gelu(x, approximate=False)
+    """JAX's own goes by way of `erfc`, which takes several times as long."""
+    return x * (1 + jax.lax.erf(x * 0.5**0.5)) / 2
 
 
 def module_weights(tensors: Mapping[str, np.ndarray], name: str) -> dict[str, Any]:

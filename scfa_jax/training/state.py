@@ -30,11 +30,16 @@ def make_optimizer(model: SCFA) -> optax.GradientTransformation:
     def matrices(params: Any) -> Any:
         return traverse_util.path_aware_map(lambda path, _: "kernel" in str(path[-1]), params)
 
+    def clip(gradients: Any, _: Any) -> Any:
+        """Optax divides each value, which XLA does in a pass of its own."""
+        factor = jnp.minimum(settings.clip_norm / optax.tree.norm(gradients), 1)
+        return optax.tree.scale(factor, gradients)
+
     def slow_down(updates: Any, _: Any) -> Any:
         return traverse_util.path_aware_map(lambda path, x: rate_share(model, path) * x, updates)
 
     return optax.chain(
-        optax.clip_by_global_norm(settings.clip_norm),
+        optax.stateless(clip),
         optax.adamw(rate, weight_decay=settings.weight_decay, mask=matrices),
         optax.stateless(slow_down),
     )
