@@ -21,6 +21,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from benchmarks import shapes
 from scfa_jax.allocator import HUGE_PAGES
 
@@ -32,8 +34,9 @@ TUNED_ALLOCATOR = {
     "MALLOC_ARENA_MAX": "1",
     "GLIBC_TUNABLES": HUGE_PAGES,
 }
-ALLOCATORS = {"": {}, ", tuned allocator": TUNED_ALLOCATOR}
-ROBERTA = "FacebookAI/roberta-base"
+ALLOCATORS = {"": {}} | (
+    {} if torch.cuda.is_available() else {", tuned allocator": TUNED_ALLOCATOR}
+)
 
 
 def python(*arguments: object, environment: Mapping[str, str] = {}) -> str:
@@ -109,14 +112,14 @@ def roberta(options: argparse.Namespace, folder: Path) -> list[Callable[[], Rate
         shapes.write_table(folder / f"{split}_sent_emo.csv", (row for each in part for row in each))
     script = options.baseline / "roberta_torch.py"
     baseline = runpy.run_path(str(script))
-    tokenizer = baseline["AutoTokenizer"].from_pretrained(ROBERTA)
+    tokenizer = baseline["AutoTokenizer"].from_pretrained(options.encoder)
     steps = baseline["make_batches"](
         baseline["read_windows"](folder / "train_sent_emo.csv", tokenizer)
     )
     splits = {"train": dialogues, "validation": dialogues[:2]}
     settings = {
         "data.root": shapes.write_manifest(folder, splits),
-        "text.encoder": ROBERTA,
+        "text.encoder": options.encoder,
         "train.batch_turns": round(sum(map(len, dialogues)) / len(steps)),
         "train.epochs": 2,
     }
@@ -126,7 +129,8 @@ def roberta(options: argparse.Namespace, folder: Path) -> list[Callable[[], Rate
         return {("Fine-tuning", OURS): history[0]["utterances_per_s"]}
 
     def theirs(allocator: str) -> Rates:
-        output = python(script, folder, "--epochs=2", environment=ALLOCATORS[allocator])
+        flags = "--epochs=2", f"--model={options.encoder}"
+        output = python(script, folder, *flags, environment=ALLOCATORS[allocator])
         return {("Fine-tuning", f"PyTorch{allocator}"): last_json(output)["utterances_per_s"]}
 
     return [ours, *(functools.partial(theirs, allocator) for allocator in ALLOCATORS)]
@@ -165,6 +169,7 @@ def main() -> None:
     parser.add_argument("work", nargs="+", choices=WORK)
     for name in ("--baseline", "--meld", "--clips"):
         parser.add_argument(name, type=Path)
+    parser.add_argument("--encoder", default="FacebookAI/roberta-base", help="or a folder")
     parser.add_argument("--shapes", choices=["meld", "iemocap"], default="meld")
     parser.add_argument("--steps", type=int, default=24, help="in a pass")
     parser.add_argument("--plain_steps", type=int, default=2, help="of the slow baseline; 0: none")

@@ -19,7 +19,7 @@ from scfa_jax.batch import PAD, Batch, Speech, Turns, Words
 from scfa_jax.devices import compute_dtype, tune_process
 from scfa_jax.model.scfa import SCFA
 from scfa_jax.settings import Settings
-from scfa_jax.training.parallel import compile_step
+from scfa_jax.training.parallel import compile_step, place, replicate
 from scfa_jax.training.state import initial_state
 from scfa_jax.training.step import Fixed
 
@@ -56,8 +56,9 @@ def main() -> None:
     batch = random_batch(options.turns, rng)
     start = jax.jit(functools.partial(initial_state, model))
     state = start(jax.random.key(0), {"constants": constants}, batch)
-    fixed = Fixed(*jax.device_put((0, np.ones(EMOTIONS, np.float32), constants)))
-    step, seconds = compile_step(model, jax.devices()[:1]), []
+    fixed, device = Fixed(0, np.ones(EMOTIONS, np.float32), constants), jax.devices()[:1]
+    state, fixed = replicate(model, device, (state, fixed))
+    step, batch, seconds = compile_step(model, device), place(model, device, batch), []
     for _ in range(1 + options.steps):
         before = time.perf_counter()
         state, _ = jax.block_until_ready(step(state, fixed, [batch]))

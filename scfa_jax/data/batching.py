@@ -1,7 +1,7 @@
 """From a planned step to the arrays that the model reads."""
 
 import collections
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from scfa_jax.features.clips import FrameFormat
 from scfa_jax.features.passages import numbered
 
 PREFETCH = 3
+BUILDERS = 2  # One copies its batch to the device while the other lays the next.
 
 
 class Share(NamedTuple):
@@ -35,17 +36,23 @@ ALONE = Share()
 
 
 def updates(
-    dataset: Dataset, steps: Sequence[Step], capacity: Capacity, share: Share, parts: int
+    dataset: Dataset,
+    steps: Sequence[Step],
+    capacity: Capacity,
+    share: Share,
+    parts: int,
+    place: Callable[[Batch], Batch] = lambda batch: batch,
 ) -> Iterator[list[Batch]]:
-    """The batches, so many for each update of the weights, built a few ahead of the model."""
+    """The batches, so many for each update of the weights, built and placed a few ahead of it."""
 
     def make(group: Sequence[Step]) -> list[Batch]:
         tight = _tightened(dataset, group, capacity, share.devices)
         made = [make_batch(dataset, step, tight, share) for step in group]
         unlabelled = made[0].turns._replace(label=np.full_like(made[0].turns.label, PAD))
-        return made + [made[0]._replace(turns=unlabelled)] * (parts - len(made))
+        made += [made[0]._replace(turns=unlabelled)] * (parts - len(made))
+        return list(map(place, made))
 
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(BUILDERS) as pool:
         ready: collections.deque[Future[list[Batch]]] = collections.deque()
         for start in range(0, len(steps), parts):
             ready.append(pool.submit(make, steps[start : start + parts]))

@@ -13,11 +13,16 @@ from jaxtyping import Float
 
 from scfa_jax.cache import cache_folder, digest, file_stamp
 from scfa_jax.data.sharing import SharedCopy
+from scfa_jax.devices import on_cpu
 from scfa_jax.errors import UserError
 from scfa_jax.features.clips import Clip, frame_sums, hearing_order
 from scfa_jax.features.frontend import Ears
 
 log = logging.getLogger(__name__)
+
+KEPT_BYTES = (
+    2**32
+)  # Of clips, beside an accelerator: its step is several times quicker than a read.
 
 
 class Note(NamedTuple):
@@ -58,14 +63,21 @@ class Store:
         self._notes = [Note(**note) for note in notes]
         self._source = builder.as_data_source("clips")
         self._reading = threading.Lock()
+        self._kept: dict[Clip, np.ndarray] = {}
+        self._room = 0 if on_cpu() else KEPT_BYTES
 
     def note(self, clip: Clip) -> Note:
         return self._notes[self._rows[clip]]
 
     def read(self, clip: Clip) -> Float[np.ndarray, "frames ..."]:
+        if (frames := self._kept.get(clip)) is not None:
+            return frames
         try:
             with self._reading:
-                return self._source[self._rows[clip]]["frames"]
+                frames = self._source[self._rows[clip]]["frames"]
+                if frames.nbytes < self._room:
+                    self._kept[clip], self._room = frames, self._room - frames.nbytes
+                return frames
         except (RuntimeError, IndexError) as error:  # ArrayRecord checks its own checksums.
             raise UserError(
                 f"The cached features are damaged ({error}). "

@@ -17,12 +17,11 @@ from scfa_jax.features.passages import Passage
 from scfa_jax.model.scfa import SCFA
 from scfa_jax.model.utterances import Utterances
 
-# A row's length and the rows of a call, for one CPU. Larger calls would fall out of its cache.
-WORD_ROWS = 128, 16
-MEL_ROWS = 2048, 1
-WHISPER_ROWS = 96, 1
-BERT_ROWS = 4
-ACCELERATOR_FACTOR = 16
+# A row's length and a device's rows in a call. Larger calls would fall out of a CPU's cache.
+# BERT's rows are as long as its window.
+CPU_ROWS = {"words": (128, 16), "bert": (0, 4), "mels": (2048, 1), "whisper": (96, 1)}
+ACCELERATOR_ROWS = {"words": (128, 256), "bert": (0, 16), "mels": (8192, 8), "whisper": (96, 16)}
+USUAL_BLOCKS = 8  # Most turns have more words, or blocks of frames: a call's result can be shorter.
 
 Lay = Callable[[list[int], Places, tuple[int, int]], Words | Speech]
 
@@ -33,9 +32,10 @@ def encode_text(model: SCFA, variables: Any, passages: Sequence[Passage], turns:
     def lay(chosen: list[int], places: Places, shape: tuple[int, int]) -> Words:
         return lay_words([passages[i] for i in chosen], places, shape)
 
-    sizes = (model.settings.text.window_tokens, BERT_ROWS) if model.bert else WORD_ROWS
+    size, rows = _rows("bert" if model.bert else "words")
+    size = size or model.settings.text.window_tokens
     lengths = np.array([len(passage.ids) for passage in passages], int)
-    return _pool(model, variables, _calls(lengths, *sizes, lay), turns, block=1)
+    return _pool(model, variables, _calls(lengths, size, rows, lay), turns, block=1)
 
 
 def encode_sound(
@@ -47,7 +47,7 @@ def encode_sound(
         speech = lay_frames((clips[i] for i in chosen), places, shape, form.shape)
         return speech._replace(turn=np.array([*chosen, PAD], np.int32)[speech.turn])
 
-    sizes = WHISPER_ROWS if model.settings.model.pretrained else MEL_ROWS
+    sizes = _rows("whisper" if model.settings.model.pretrained else "mels")
     lengths = form.room(np.array(list(map(len, clips)), int))
     return _pool(model, variables, _calls(lengths, *sizes, lay), len(clips), form.block)
 
@@ -60,20 +60,26 @@ def join(parts: Iterable[Utterances]) -> Utterances:
     return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
 
 
+def _rows(kind: str) -> tuple[int, int]:
+    return (CPU_ROWS if on_cpu() else ACCELERATOR_ROWS)[kind]
+
+
 def _calls(
     lengths: Int[np.ndarray, " sequences"], size: int, rows: int, lay: Lay
 ) -> Iterator[Words | Speech]:
     """At least one, even of nothing, since its result gives the features' sizes."""
     devices = len(scoring_devices())
-    most = devices * rows * (1 if on_cpu() else ACCELERATOR_FACTOR)
+    most = devices * rows
     doublings = np.ceil(np.log2(np.maximum(lengths / size, 1))).astype(int)
     for doubling in np.unique(doublings).tolist() or [0]:
         members = np.flatnonzero(doublings == doubling)
         waiting = [members[row] for row in fill_rows(lengths[members], size << doubling)]
         waiting = waiting or [members]
+        # What is left over goes a row a device, so a short input pays for no large call.
+        # To an accelerator, padding costs less than more calls and another shape to compile.
+        padded = not on_cpu() and len(waiting) > devices
         while waiting:
-            # What is left over goes a row a device, so a short input pays for no large call.
-            count = most if len(waiting) >= most and not doubling else devices
+            count = most if (padded or len(waiting) >= most) and not doubling else devices
             taken, waiting = waiting[:count], waiting[count:]
             chosen = np.concatenate(taken).tolist()
             yield lay(chosen, places_in(taken, lengths)[chosen], (count, size << doubling))
@@ -89,7 +95,9 @@ def _pool(
         real = rows.turn != PAD
         owners, slots, counts = np.unique(rows.turn[real], return_inverse=True, return_counts=True)
         rows.turn[real] = slots
-        encoded = _encode(model, variables, jax.device_put(rows, by_rows), real.size // block)
+        room = real.size // block
+        room //= USUAL_BLOCKS if len(owners) <= room // USUAL_BLOCKS else 1
+        encoded = _encode(model, variables, jax.device_put(rows, by_rows), room)
         return owners, counts[:, None], encoded
 
     sums: list[np.ndarray] = []

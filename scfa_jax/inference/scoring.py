@@ -17,7 +17,7 @@ from scfa_jax.data.dataset import Dataset
 from scfa_jax.data.packing import fill_rows, round_up
 from scfa_jax.data.plan import judged_of, turns_of
 from scfa_jax.data.rows import lay_turns
-from scfa_jax.devices import scoring_devices, shardings
+from scfa_jax.devices import on_cpu, scoring_devices, shardings
 from scfa_jax.features.clips import Clip, hearing_order
 from scfa_jax.features.frontend import Frontend
 from scfa_jax.features.passages import numbered
@@ -32,7 +32,7 @@ from scfa_jax.windows import Window, conversation_windows
 ATTENDED = 3  # Earlier turns that are named for each prediction.
 STEP_TURNS = 128
 # These bound the memory, whatever the size of the input.
-CLIPS_AT_A_TIME = 128
+CLIPS_AT_A_TIME = 128  # And eight times as many for an accelerator, whose calls are larger.
 TURNS_AT_A_TIME = 4096
 
 
@@ -91,9 +91,9 @@ class Scorer:
         ordered = hearing_order(clips)
         # The last entry stands for no clip.
         frames = itertools.chain(frames_of(ordered), [()])
-        parts = []
-        for _ in _progress(range(0, len(ordered) + 1, CLIPS_AT_A_TIME), "Listening"):
-            group = list(itertools.islice(frames, CLIPS_AT_A_TIME))
+        count, parts = CLIPS_AT_A_TIME * (1 if on_cpu() else 8), []
+        for _ in _progress(range(0, len(ordered) + 1, count), "Listening"):
+            group = list(itertools.islice(frames, count))
             parts.append(encode_sound(self._model, self._variables, group, ears.format))
         rows: dict[Clip | None, int] = {clip: row for row, clip in enumerate(ordered)}
         return select(join(parts), [rows.get(clip, -1) for clip in clips])

@@ -6,7 +6,7 @@ import functools
 import logging
 import signal
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -23,7 +23,7 @@ from scfa_jax.model.scfa import SCFA
 from scfa_jax.run.checkpoints import History, Progress
 from scfa_jax.settings import TrainSettings
 from scfa_jax.training.keeper import Keeper, finite
-from scfa_jax.training.parallel import compile_step, replicate
+from scfa_jax.training.parallel import compile_step, place, replicate
 from scfa_jax.training.state import TrainState, Variables, initial_state
 from scfa_jax.training.step import Fixed, Loss
 from scfa_jax.training.stopping import stop_requests
@@ -45,8 +45,12 @@ def fit(model: SCFA, given: Variables, dataset: Dataset, keeper: Keeper | None) 
     weights = class_weights(dataset.labels, model.emotions, settings.class_balance)
     fixed = Fixed(np.int32(seed), weights, hosts.leaders_arrays(given["constants"]))
     state, fixed = replicate(model, devices, (state, fixed))
-    step = functools.partial(compile_step(model, devices, parts), fixed=fixed)
-    stop = 0
+    to_devices = functools.partial(place, model, devices)
+    compiled, stop = compile_step(model, devices, parts), 0
+
+    def step(state: TrainState, batches: list[Batch]) -> tuple[TrainState, Loss]:
+        return compiled(state, fixed, batches)
+
     with stop_requests() as requested, contextlib.ExitStack() as saving:
         if keeper:
             saving.callback(keeper.close)
@@ -54,7 +58,7 @@ def fit(model: SCFA, given: Variables, dataset: Dataset, keeper: Keeper | None) 
             epoch = len(progress.history) + 1
             plan = plan_steps(dataset, capacity, np.random.default_rng([seed, epoch]))
             left = plan[progress.steps * parts :]
-            stream = updates(dataset, left, capacity, share, parts)
+            stream = updates(dataset, left, capacity, share, parts, to_devices)
             count = -(-len(plan) // parts)
             state, stop = _train_epoch(step, state, progress, stream, count, keeper, requested)
             if not stop:
@@ -102,10 +106,10 @@ def _start(
 
 
 def _train_epoch(
-    step: Callable[..., tuple[TrainState, Loss]],
+    step: Callable[[TrainState, list[Batch]], tuple[TrainState, Loss]],
     state: TrainState,
     progress: Progress,
-    stream: Iterator[Sequence[Batch]],
+    stream: Iterator[list[Batch]],
     count: int,
     keeper: Keeper | None,
     requested: Callable[[], int],
@@ -124,7 +128,7 @@ def _train_epoch(
     name, hidden = f"Epoch {len(progress.history) + 1}", None if keeper else True
     with tqdm(stream, name, count, leave=False, disable=hidden, initial=progress.steps) as bar:
         for batches in bar:
-            state, loss = step(state, batches=batches)
+            state, loss = step(state, batches)
             progress.steps, stop = progress.steps + 1, 0
             waiting.append(loss)
             settle(keep=1)  # One step late, so that the device never waits for the check.

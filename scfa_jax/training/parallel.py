@@ -17,11 +17,10 @@ AXIS = "rows"
 
 def compile_step(
     model: SCFA, devices: Sequence[jax.Device], parts: int = 1
-) -> Callable[..., tuple[TrainState, Loss]]:
-    """The step takes this process's share of its batches, and consumes the state it is given."""
+) -> Callable[[TrainState, Fixed, list[Batch]], tuple[TrainState, Loss]]:
+    """The step takes batches from `place`, and consumes the state it is given."""
     if _uses_pmap(model, devices):
-        local = len(_local(devices))
-        compiled = jax.pmap(
+        return jax.pmap(
             functools.partial(train_step, model.clone(axis_name=AXIS)),
             AXIS,
             in_axes=(None, None, [layout(whole=None, by_rows=0)] * parts),
@@ -29,23 +28,17 @@ def compile_step(
             devices=devices,
             donate_argnums=0,
         )
+    whole, _ = shardings(devices)
+    return jax.jit(functools.partial(train_step, model), out_shardings=whole, donate_argnums=0)
 
-        def place(batch: Batch) -> Batch:
-            split = jax.tree.map(lambda rows: rows.reshape(local, -1, *rows.shape[1:]), batch[1:])
-            return Batch(batch.turns, *split)
-    else:
-        whole, by_rows = shardings(devices)
-        compiled = jax.jit(
-            functools.partial(train_step, model), out_shardings=whole, donate_argnums=0
-        )
 
-        def place(batch: Batch) -> Batch:
-            return Batch(*map(_from_local, by_rows, batch))
-
-    def step(state: TrainState, fixed: Fixed, batches: Sequence[Batch]) -> tuple[TrainState, Loss]:
-        return compiled(state, fixed, list(map(place, batches)))
-
-    return step
+def place(model: SCFA, devices: Sequence[jax.Device], batch: Batch) -> Batch:
+    """This process's share of a batch, as the step wants it."""
+    if not _uses_pmap(model, devices):
+        return Batch(*map(_from_local, shardings(devices)[1], batch))
+    local = len(_local(devices))
+    split = jax.tree.map(lambda rows: rows.reshape(local, -1, *rows.shape[1:]), batch[1:])
+    return Batch(batch.turns, *split)
 
 
 def replicate(model: SCFA, devices: Sequence[jax.Device], tree: Any) -> Any:

@@ -1,11 +1,14 @@
+import operator
 import os
 import socket
 
+import jax
 import numpy as np
 import pytest
 
 from scfa_jax.conversation import Conversation, Turn
 from scfa_jax.data import builder
+from scfa_jax.data import store as store_module
 from scfa_jax.data.audio_faults import refuse_missing, report_faults
 from scfa_jax.data.store import Store
 from scfa_jax.errors import UserError
@@ -40,6 +43,18 @@ def test_the_store_returns_each_clips_features_across_shards_and_processes(clips
         frames = np.concatenate(expected[:count]).astype(float)
         wanted = frames.mean(0), np.maximum(frames.std(0), 0.1)
         tiny.assert_close(store.statistics(clips[:count]), wanted, 1e-3)
+
+
+@pytest.mark.parametrize(("platform", "kept"), [("cpu", 0), ("gpu", 2)])
+def test_clips_stay_in_memory_beside_an_accelerator_up_to_a_bound(
+    clips, monkeypatch, platform, kept
+):
+    monkeypatch.setattr(jax, "default_backend", lambda: platform)
+    monkeypatch.setattr(store_module, "KEPT_BYTES", 40 * 240)  # Clips have 11, 21, 31... frames.
+    store = Store(clips, MelEars(45))
+    first, again = (list(map(store.read, clips)) for _ in range(2))
+    tiny.assert_close(again, first, 0)
+    assert sum(map(operator.is_, first, again)) == kept
 
 
 def test_making_a_store_uses_no_network_and_prints_nothing(clips, monkeypatch, capsys):

@@ -8,7 +8,8 @@ from scfa_jax.batch import PAD
 from scfa_jax.run.checkpoints import best_epoch
 from scfa_jax.training import step as step_module
 from scfa_jax.training.loop import class_weights, is_finished
-from scfa_jax.training.parallel import compile_step
+from scfa_jax.training.parallel import compile_step, place
+from scfa_jax.training.state import make_optimizer
 from scfa_jax.training.step import Fixed
 from tests import tiny
 
@@ -32,10 +33,11 @@ def train(steps, parallel, devices, chosen=None):
         # Adam would hide a gradient of the wrong scale, and magnify rounding in one near zero.
         patch.setattr(step_module, "make_optimizer", lambda _: optax.sgd(0.1))
         state = state._replace(optimizer=optax.sgd(0.1).init(state.weights["params"]))
-        step = compile_step(model, jax.devices("cpu")[:devices], len(steps[0]))
+        cores = jax.devices("cpu")[:devices]
+        step = compile_step(model, cores, len(steps[0]))
         for parts in steps:
             batches = [tiny.batch(talks, chosen, devices=devices) for talks in parts]
-            state, loss = step(state, FIXED, batches)
+            state, loss = step(state, FIXED, [place(model, cores, each) for each in batches])
             losses.append(loss)
     return jax.device_get((state, losses))
 
@@ -69,6 +71,15 @@ def test_steps_in_bfloat16_fit_a_batch(steps):
         state, loss = step(state, FIXED, [batch])
         losses.append(float(loss.total / loss.weight))
     assert losses[-1] < 0.1 < 0.8 < losses[0]
+
+
+@pytest.mark.parametrize("scale", [0.0, 0.01, 100.0])
+def test_gradients_are_clipped_as_optax_does(scale):
+    gradients = {"a": scale * jnp.arange(3.0), "b": scale * jnp.ones(2)}
+    optimizer = make_optimizer(tiny.model())
+    _, state = optimizer.update(gradients, optimizer.init(gradients), gradients)
+    clipped, _ = optax.clip_by_global_norm(1).update(gradients, optax.EmptyState())
+    tiny.assert_close(optax.tree.get(state, "mu"), optax.tree.scale(0.1, clipped))
 
 
 def history(losses, scores):
