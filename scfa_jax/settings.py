@@ -55,6 +55,7 @@ class AudioSettings(Section):
     colour: NonNegativeFloat = 1.0  # Deviation of the level and the equaliser, in log power.
     # With model.pretrained, these apply instead.
     encoder: str = "openai/whisper-large-v3-turbo"  # A hub name or a folder.
+    normalise: bool = True  # Each layer's vector, over its features.
     dropout: Share = 0.6
 
 

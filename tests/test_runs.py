@@ -30,7 +30,7 @@ def run(finished, tmp_path):
 
 def test_a_run_holds_its_settings_history_and_the_best_epochs_scores(finished):
     config, history = read_json(finished / "config.json"), read_lines(finished / "history.jsonl")
-    assert (config["format_version"], config["versions"]["jax"]) == (2, jax.__version__)
+    assert (config["format_version"], config["versions"]["jax"]) == (3, jax.__version__)
     assert [record["epoch"] for record in history] == [1, 2, 3, 4]
     best = max(history, key=lambda record: record["validation_weighted_f1"])
     scores = read_json(finished / "validation/metrics.json")

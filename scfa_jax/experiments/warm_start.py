@@ -17,7 +17,7 @@ from scfa_jax.settings import Settings
 # The trained weights have these built in.
 FIXED_KEYS = {
     "text": ("vectors", "common_words", "encoder", "frozen"),
-    "audio": ("channels", "encoder"),
+    "audio": ("channels", "encoder", "normalise"),
     "model": (
         "width",
         "heads",

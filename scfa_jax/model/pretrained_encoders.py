@@ -10,6 +10,7 @@ from jax.typing import DTypeLike
 from scfa_jax.batch import VIEWS, Speech, Words
 from scfa_jax.model.utterances import Utterances, mean_by_turn, turns_present
 from scfa_jax.pretrained.bert import Bert, BertSizes
+from scfa_jax.settings import AudioSettings
 
 BERT_DROPOUT = 0.1  # What these encoders were pretrained with.
 MIX_GAIN = 10.0  # Adam moves a weight by about its rate a step: too slowly for a softmax's logits.
@@ -52,7 +53,7 @@ class WhisperEncoder(nn.Module):
     """A learned mix of the frozen encoder's layers, which the store holds pooled over time."""
 
     width: int
-    dropout: float
+    settings: AudioSettings
     axis_name: str | None = None
 
     @nn.compact
@@ -64,10 +65,14 @@ class WhisperEncoder(nn.Module):
             chosen = jax.random.randint(self.make_rng("dropout"), (turns,), 0, VIEWS)[turn]
             x = jnp.take_along_axis(views, chosen[..., None, None, None], 2)[:, :, 0]
         x = (x - self.get_variable("constants", "mean")) / self.get_variable("constants", "scale")
+        if self.settings.normalise:
+            # As each of Whisper's layers does. The offset that they ignore is, in the large
+            # encoders, over 90% of the variance between clips.
+            x = jax.nn.standardize(x)
         shares = nn.softmax(MIX_GAIN * self.param("layers", nn.initializers.zeros, x.shape[2:3]))
         by_turn = (turn, turns, self.axis_name)
         mixed = mean_by_turn((shares[:, None] * x).sum(2), *by_turn)
-        mixed = nn.Dropout(self.dropout)(mixed, not train)
+        mixed = nn.Dropout(self.settings.dropout)(mixed, not train)
         return Utterances(
             encoding=nn.Dense(self.width, name="project")(mixed),
             original=mean_by_turn(x[:, :, 0], *by_turn),

@@ -147,5 +147,5 @@ class SCFA(nn.Module):
     def audio_encoder(self) -> nn.Module:
         width, audio = self.settings.model.width, self.settings.audio
         if self.settings.model.pretrained:
-            return WhisperEncoder(width, audio.dropout, self.axis_name, name="audio")
+            return WhisperEncoder(width, audio, self.axis_name, name="audio")
         return SpeechEncoder(width, audio, self.dtype, self.axis_name, name="audio")

@@ -24,7 +24,7 @@ from scfa_jax.settings import Settings
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 LIBRARIES = ("scfa_jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "librosa", "av")
 SCORED_SPLITS = ("validation", "test")
 METRICS, PREDICTIONS, REPORT = "metrics.json", "predictions.jsonl", "report.html"

@@ -4,9 +4,12 @@ from typing import Any
 
 
 def migrate_settings(values: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 had a setting that acted only in training. Newer ones default to what it did."""
+    """Settings that are not named here default to what earlier formats did."""
+    # Format 1 had this one, which acted only in training.
     model = {key: value for key, value in values["model"].items() if key != "modality_dropout"}
-    return values | {"model": model}
+    # Until format 3, Whisper's states were mixed as they came.
+    has_whisper = model["pretrained"] and values["audio"]["enabled"]
+    return values | {"model": model, "audio": {"normalise": not has_whisper} | values["audio"]}
 
 
 def migrate_inputs(fields: dict[str, Any]) -> dict[str, Any]:

@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 from flax import traverse_util
 
-from scfa_jax.batch import PAD
+from scfa_jax.batch import PAD, VIEWS, Speech
 from scfa_jax.config import load_settings
 from scfa_jax.conversation import Conversation
 from scfa_jax.data.plan import Capacity
 from scfa_jax.model.augmentation import augment
+from scfa_jax.model.pretrained_encoders import WhisperEncoder
 from scfa_jax.model.scfa import SCFA
 from scfa_jax.training.state import initial_state
 from tests import tiny
@@ -169,3 +170,15 @@ def test_augmentation_gives_each_turn_one_filter_and_is_the_identity_at_zero():
     assert_close(shift[..., 1:], 0)
     assert_close(shift[:32], np.broadcast_to(shift[0], (32, 40, 3)))
     assert np.abs(shift[32] - shift[0]).max() > 0.1
+
+
+def test_an_offset_shared_by_a_whisper_layers_features_changes_nothing():
+    rng, encoder = np.random.default_rng(0), WhisperEncoder(4, tiny.settings().audio)
+    states, turn = rng.normal(size=(1, 2 * VIEWS, 5, 8)), np.arange(2).repeat(VIEWS)[None]
+    constants = {"constants": {"mean": rng.normal(size=(5, 8)), "scale": np.full((5, 8), 0.1)}}
+
+    def encode(states):
+        arguments, keys = (Speech(states, turn), 2), {"params": jax.random.key(0)}
+        return encoder.apply(constants, *arguments, train=False, rngs=keys, mutable="params")[0]
+
+    assert_close(encode(states + rng.normal(size=(1, 2 * VIEWS, 5, 1))), encode(states), 1e-4)

@@ -1,5 +1,6 @@
 """The `pretrained` variant through the command, on four CPU devices."""
 
+import json
 import shutil
 
 import jax
@@ -60,6 +61,19 @@ def test_a_run_scores_the_same_without_the_encoders_files(run, tmp_path, monkeyp
     monkeypatch.setenv("SCFA_CACHE", str(tmp_path))
     scores = scfa("eval", "--workdir", run, "--split=test").result
     assert scores == read_json(run / "test/metrics.json")
+
+
+def test_a_run_of_format_2_keeps_mixing_whispers_states_as_they_come(run, tmp_path):
+    def loss(config):
+        (tmp_path / "config.json").write_text(json.dumps(config))
+        return scfa("eval", "--workdir", tmp_path, "--split=test").result["loss"]
+
+    config = read_json(shutil.copytree(run, tmp_path, dirs_exist_ok=True) / "config.json")
+    config["audio"]["normalise"] = False
+    plain = loss(config)
+    del config["audio"]["normalise"]
+    assert loss(config | {"format_version": 2}) == plain
+    assert plain != read_json(run / "test/metrics.json")["loss"]
 
 
 def test_the_upper_layers_move_at_the_encoders_own_rate_and_the_lower_stay(run, folder):
