@@ -20,9 +20,8 @@ from scfa_jax.features.frontend import Ears
 
 log = logging.getLogger(__name__)
 
-KEPT_BYTES = (
-    2**32
-)  # Of clips, beside an accelerator: its step is several times quicker than a read.
+# Of clips, beside an accelerator, which would otherwise wait for each step's reads.
+KEPT_BYTES = 2**32
 
 
 class Note(NamedTuple):
