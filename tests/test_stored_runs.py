@@ -1,7 +1,8 @@
 """Runs written by earlier releases still open, whole.
 
 Each folder in `stored/` has generated tones, their manifest and a tiny run trained on them. Add a
-folder for each new format, and never edit an old one.
+folder for each new format, and never edit an old one. A folder's `expected.json` holds what its
+release predicted for the manifest, and the losses that it reached when the run was trained on.
 """
 
 import shutil
@@ -9,20 +10,48 @@ from pathlib import Path
 
 import pytest
 
+from scfa_jax import Recognizer
 from scfa_jax.experiments.train import train
 from scfa_jax.run.folder import FORMAT_VERSION, Run
 from tests.command import read_json, read_lines
 
 STORED = Path(__file__).parent / "stored"
+WITH_EXPECTATIONS = sorted(path.parent.name for path in STORED.glob("*/expected.json"))
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_a_stored_run_resumes_and_predicts_what_it_did(version, tmp_path, monkeypatch):
-    stored = STORED / f"format_{version}"
-    monkeypatch.chdir(shutil.copytree(stored, tmp_path / "copy"))
+@pytest.fixture
+def stored(request, tmp_path, monkeypatch):
+    """The named folder, with a copy of it as the working directory."""
+    monkeypatch.chdir(shutil.copytree(STORED / request.param, tmp_path / "copy"))
+    return STORED / request.param
+
+
+@pytest.mark.parametrize(
+    "stored", [f"format_{version + 1}" for version in range(FORMAT_VERSION)], indirect=True
+)
+def test_a_finished_run_trains_no_further_and_scores_what_it_did(stored):
     scores = train(Run(Path("run")).read_settings(), Path("run"))
     assert read_lines(Path("run/history.jsonl")) == read_lines(stored / "run/history.jsonl")
     for split, now in scores.items():
         then = read_json(stored / "run" / split / "metrics.json")
         assert now["confusion"] == then["confusion"]
         assert now["loss"] == pytest.approx(then["loss"], abs=1e-3)
+
+
+@pytest.mark.parametrize("stored", WITH_EXPECTATIONS, indirect=True)
+def test_a_stored_run_predicts_what_it_did(stored):
+    predictions = Recognizer.load("run").predict_file("calls.csv")
+    expected = read_json(stored / "expected.json")["probabilities"]
+    for prediction, probabilities in zip(predictions, expected, strict=True):
+        assert prediction.probabilities == pytest.approx(probabilities, abs=1e-3)
+
+
+@pytest.mark.parametrize("stored", WITH_EXPECTATIONS, indirect=True)
+def test_a_stored_run_trains_on_as_its_own_release_would(stored):
+    expected = read_json(stored / "expected.json")["history"]
+    settings = Run(Path("run")).read_settings()
+    # Under pmap each device draws its own dropout, and these runs were trained on one.
+    changes = {"epochs": len(expected), "parallel": "jit"}
+    train(settings.model_copy(update={"train": settings.train.model_copy(update=changes)}), "run")
+    for now, then in zip(read_lines(Path("run/history.jsonl")), expected, strict=True):
+        assert {key: now[key] for key in then} == pytest.approx(then, abs=5e-3)
