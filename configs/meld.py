@@ -12,11 +12,6 @@ from scfa_jax.config import default_config, with_variants
 def get_config(variants: str = "") -> ConfigDict:
     config = default_config()
     config.data.corpus = "meld"
-    # Chosen on the validation split's text.
-    config.text.dropout = 0.4
-    config.train.learning_rate = 1.5e-3
-    config.train.weight_decay = 0.1
-    config.train.class_balance = 0.4
     config = with_variants(config, variants)
     if config.model.pretrained:
         config.train.averaging = 0.998

@@ -18,7 +18,15 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("scfa_jax")
 
-HEADLINE = ("accuracy", "weighted_f1", "macro_f1", "utterances")
+HEADLINE = (
+    "accuracy",
+    "weighted_f1",
+    "weighted_f1_interval",
+    "majority_weighted_f1",
+    "without_context_weighted_f1",
+    "macro_f1",
+    "utterances",
+)
 EXHAUSTED = {
     "No space left": "the cache's disk is full. Free some space, or set SCFA_CACHE to another one.",
     "RESOURCE_EXHAUSTED": "the device ran out of memory. Lower --config.data.window_turns if "

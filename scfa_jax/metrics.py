@@ -1,6 +1,6 @@
 """Scores, as scikit-learn defines them, and the calibration of probabilities."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,8 @@ from jaxtyping import Float, Int
 
 BINS = 15  # Of confidence, equally wide, as in Guo et al. (2017).
 TEMPERATURES = np.geomspace(0.1, 10, 201)
+RESAMPLES = 2000  # Of a bootstrap.
+LEVEL = 0.95  # Of its interval.
 
 
 def log_softmax(logits: Float[np.ndarray, "turns emotions"], temperature: float) -> np.ndarray:
@@ -32,6 +34,69 @@ def fit_temperature(
 
 def f1_scores(correct: np.ndarray, support: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     return 2 * correct / np.maximum(support + predicted, 1)
+
+
+def count_outcomes(
+    labels: Int[np.ndarray, " turns"],
+    guesses: Int[np.ndarray, " turns"],
+    conversations: Int[np.ndarray, " turns"],
+    emotions: int,
+) -> Float[np.ndarray, "conversations 3 emotions"]:
+    """Each conversation's right guesses, labels and guesses of each emotion, in order of id."""
+    ids, row = np.unique(conversations, return_inverse=True)
+    counts = np.zeros((len(ids), 3, emotions))
+    for kind, (emotion, count) in enumerate(
+        [(labels, labels == guesses), (labels, 1), (guesses, 1)]
+    ):
+        np.add.at(counts[:, kind], (row, emotion), count)
+    return counts
+
+
+def weighted_f1(counts: Float[np.ndarray, "*runs 3 emotions"]) -> Float[np.ndarray, " *runs"]:
+    """The score of counts from `count_outcomes`, once they are summed over conversations."""
+    correct, support, predicted = np.moveaxis(counts, -2, 0)
+    return (f1_scores(correct, support, predicted) * support).sum(-1) / support.sum(-1)
+
+
+def bootstrap_interval(
+    counts: Float[np.ndarray, "conversations *rest"], statistic: Callable[[np.ndarray], Any]
+) -> list[float] | None:
+    """The percentile interval of a statistic of summed counts, or None for one conversation.
+
+    Whole conversations are drawn, because their turns are far from independent.
+    """
+    if (size := len(counts)) < 2:
+        return None
+    rng = np.random.default_rng(0)
+    draws = (np.bincount(rng.integers(size, size=size), minlength=size) for _ in range(RESAMPLES))
+    values = [statistic(np.tensordot(drawn, counts, 1)) for drawn in draws]
+    return np.quantile(values, [(1 - LEVEL) / 2, (1 + LEVEL) / 2]).tolist()
+
+
+def reference_scores(
+    labels: Int[np.ndarray, " turns"],
+    logits: Float[np.ndarray, "turns emotions"],
+    turn_logits: Float[np.ndarray, "turns emotions"] | None,
+    conversations: Int[np.ndarray, " turns"],
+) -> dict[str, Any]:
+    """What a weighted F1 should be read against: its interval, and two simpler ways to guess.
+
+    `turn_logits` are the model's without context, if it has such.
+    """
+    scored, emotions = labels >= 0, logits.shape[1]
+
+    def counts(guesses: np.ndarray) -> np.ndarray:
+        return count_outcomes(labels[scored], guesses[scored], conversations[scored], emotions)
+
+    def f1(guesses: np.ndarray) -> float:
+        return float(weighted_f1(counts(guesses).sum(0)))
+
+    majority = np.full_like(labels, np.bincount(labels[scored]).argmax())
+    return {
+        "weighted_f1_interval": bootstrap_interval(counts(logits.argmax(-1)), weighted_f1),
+        "majority_weighted_f1": f1(majority),
+        "without_context_weighted_f1": None if turn_logits is None else f1(turn_logits.argmax(-1)),
+    }
 
 
 def score(

@@ -37,7 +37,7 @@ class TextSettings(Section):
     enabled: bool = True
     vectors: str = "hf://stanfordnlp/glove/glove.840B.300d.zip"  # Or a file, or "none".
     common_words: NonNegativeInt = 50_000  # Vectors kept beyond the training set's words.
-    dropout: Share = 0.3
+    dropout: Share = 0.4
     # With model.pretrained, these apply instead.
     encoder: str = "FacebookAI/roberta-large"  # A hub name or a folder.
     window_tokens: Annotated[int, Field(ge=16)] = 256  # Read in one pass.
@@ -72,23 +72,36 @@ class ModelSettings(Section):
     pretrained: bool = False
     causal: bool = False  # A turn never sees a later one, so it can be judged live.
     own_heads: bool = False  # A classifier for each modality, which judges alone where it must.
+    # Additions to the paper; docs/model.md gives the effect of each.
+    positions: Literal["relative", "absolute"] = "relative"  # A bias by distance, or sinusoids.
+    zero_branches: bool = True  # Residual branches start at zero.
+    turn_classifier: bool = True  # It judges each turn alone, and has its own loss.
+    smoothing: bool = True  # Of the turn classifier's logits, over the turns around.
+
+    @property
+    def smooths(self) -> bool:
+        """Smoothing belongs to SCFA's conversation encoder, so a baseline has none."""
+        is_scfa = self.conversation == "scfa" and (self.context or self.speakers)
+        return is_scfa and self.turn_classifier and self.smoothing
 
 
 class TrainSettings(Section):
     start_from: str = ""  # A trained run's folder: its model is the start, under new labels.
     epochs: PositiveInt = 100
-    patience: PositiveInt = 10  # Epochs without a lower validation loss.
+    patience: PositiveInt = 10  # Epochs without progress on validation.
+    stop_on: Literal["loss_and_f1", "loss"] = "loss_and_f1"  # What must have stopped improving.
     batch_turns: PositiveInt = 128  # Turns in a step, over all devices.
+    crop_turns: NonNegativeInt = 24  # Training cuts longer conversations up. 0 keeps them whole.
     accumulate: PositiveInt = 1  # Parts that a step is computed in, to need less memory.
     remat: bool = False  # Computes the text encoder's layers again for the gradient, to that end.
     min_steps: PositiveInt = 32  # A small corpus gets smaller steps, so an epoch has this many.
-    learning_rate: PositiveFloat = 5e-4
+    learning_rate: PositiveFloat = 2e-3
     warmup_steps: NonNegativeInt = 50
-    weight_decay: NonNegativeFloat = 1e-3
+    weight_decay: NonNegativeFloat = 0.1
     clip_norm: PositiveFloat = 1.0
     averaging: Share = 0.99  # Decay of the moving average of weights that is scored and kept.
     averaging_span: Annotated[float, Field(gt=0, le=1)] = 0.1  # At most this share of the steps.
-    class_balance: Annotated[float, Field(ge=0, le=1)] = 0.0  # Class weight: frequency ** -this.
+    class_balance: Annotated[float, Field(ge=0, le=1)] = 0.4  # Class weight: frequency ** -this.
     label_smoothing: Share = 0.0
     save_minutes: NonNegativeFloat = 10.0  # Between checkpoints within an epoch.
     precision: Literal["auto", "bfloat16", "float32"] = "auto"

@@ -1,6 +1,7 @@
 """Long sequences of turns as overlapping windows, so that cost is linear in their length."""
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -15,6 +16,12 @@ class Window(NamedTuple):
 
     seen: range
     judged: range
+
+
+def crop_lengths(lengths: Iterable[int], max_turns: int) -> list[int]:
+    """Cuts each length into the fewest near-equal parts of at most `max_turns`. 0 cuts none."""
+    counts = ((length, math.ceil(length / (max_turns or length))) for length in lengths)
+    return [(length + i) // count for length, count in counts for i in range(count)]
 
 
 def conversation_windows(

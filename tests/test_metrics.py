@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.special import log_softmax
 from sklearn import metrics
 
-from scfa_jax.metrics import fit_temperature, score
+from scfa_jax.metrics import fit_temperature, reference_scores, score
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -54,3 +54,27 @@ def test_calibration_error_weighs_each_bins_gap_by_its_turns():
     logits = np.log([[0.9, 0.1]] * 3 + [[0.45, 0.55]])
     error = score(np.array([0, 0, 1, 1]), logits, "ab")["calibration_error"]
     assert error == pytest.approx((3 * (0.9 - 2 / 3) + 0.45) / 4)
+
+
+def test_reference_scores_are_those_of_the_commonest_label_and_of_the_turn_logits():
+    rng = np.random.default_rng(0)
+    labels = rng.choice([-1, 0, 1, 2], 200, p=[0.4, 0.1, 0.3, 0.2])
+    logits, alone = rng.normal(size=(2, 200, 3))
+    ours, scored = reference_scores(labels, logits, alone, np.arange(200) // 5), labels >= 0
+    for name, guesses in {"majority": np.ones(200), "without_context": alone.argmax(1)}.items():
+        theirs = metrics.f1_score(labels[scored], guesses[scored], average="weighted")
+        assert ours[f"{name}_weighted_f1"] == pytest.approx(theirs)
+    lone = reference_scores(labels, logits, None, np.zeros(200, int))
+    assert (lone["weighted_f1_interval"], lone["without_context_weighted_f1"]) == (None, None)
+
+
+def test_the_interval_is_as_wide_as_the_number_of_conversations_and_not_of_turns_implies():
+    def interval(conversations, turns):
+        """A conversation is all right or all wrong, so its further turns tell nothing."""
+        number = np.arange(conversations).repeat(turns)
+        labels = number % 2
+        guesses = np.where(number < conversations / 2, labels, 1 - labels)
+        return reference_scores(labels, np.eye(2)[guesses], None, number)["weighted_f1_interval"]
+
+    assert interval(100, 1) == pytest.approx([0.5 - 1.96 * 0.05, 0.5 + 1.96 * 0.05], abs=0.015)
+    assert interval(100, 20) == pytest.approx(interval(100, 1))

@@ -5,15 +5,17 @@ folder for each new format, and never edit an old one. A folder's `expected.json
 release predicted for the manifest, and the losses that it reached when the run was trained on.
 """
 
+import shlex
 import shutil
 from pathlib import Path
 
 import pytest
 
 from scfa_jax import Recognizer
+from scfa_jax.config import flatten
 from scfa_jax.experiments.train import train
 from scfa_jax.run.folder import FORMAT_VERSION, Run
-from tests.command import read_json, read_lines
+from tests.command import read_json, read_lines, scfa
 
 STORED = Path(__file__).parent / "stored"
 WITH_EXPECTATIONS = sorted(path.parent.name for path in STORED.glob("*/expected.json"))
@@ -49,9 +51,16 @@ def test_a_stored_run_predicts_what_it_did(stored):
 @pytest.mark.parametrize("stored", WITH_EXPECTATIONS, indirect=True)
 def test_a_stored_run_trains_on_as_its_own_release_would(stored):
     expected = read_json(stored / "expected.json")["history"]
-    settings = Run(Path("run")).read_settings()
-    # Under pmap each device draws its own dropout, and these runs were trained on one.
-    changes = {"epochs": len(expected), "parallel": "jit"}
-    train(settings.model_copy(update={"train": settings.train.model_copy(update=changes)}), "run")
+    settings = read_json(stored / "run/config.json")
+    places = ("data.root", "text.vectors", "text.encoder", "audio.encoder")
+    command = [
+        *("--config=manifest", "--workdir=run", f"--config.train.epochs={len(expected)}"),
+        *(f"--config.{key}={flatten(settings)[key]}" for key in places),
+        # Under pmap each device draws its own dropout, and these runs were trained on one.
+        "--config.train.parallel=jit",
+    ]
+    # The defaults are not the run's settings, and the refusal gives the flags that restore them.
+    flags = shlex.split(scfa(*command).err.splitlines()[-2])
+    assert scfa(*command, *flags).result
     for now, then in zip(read_lines(Path("run/history.jsonl")), expected, strict=True):
         assert {key: now[key] for key in then} == pytest.approx(then, abs=5e-3)

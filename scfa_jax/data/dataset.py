@@ -14,7 +14,7 @@ from scfa_jax.features.clips import Clip, clip_of
 from scfa_jax.features.frontend import Frontend
 from scfa_jax.features.log_mel import FRAMES_PER_SECOND
 from scfa_jax.settings import Settings
-from scfa_jax.windows import conversation_windows
+from scfa_jax.windows import conversation_windows, crop_lengths
 
 
 class Dataset:
@@ -43,8 +43,9 @@ class Dataset:
         self.notes = {clip: self.store.note(clip) for clip in clips} if self.store else {}
         self.frame_counts = np.array([self.notes[c].frames if c else 0 for c in self.clips])
 
+        lengths = (len(conversation.turns) for conversation in conversations)
         self.windows = conversation_windows(
-            (len(conversation.turns) for conversation in conversations),
+            crop_lengths(lengths, settings.train.crop_turns if training else 0),
             self.frame_counts,
             settings.data.window_turns,
             int(settings.data.window_seconds * FRAMES_PER_SECOND),

@@ -72,7 +72,6 @@ def prepare(settings: Settings, wanted: Collection[str] = SPLITS) -> Prepared:
     weights = carry_weights(source, settings, corpus.emotions) if source else {"params": {}}
     if text.params:
         weights["params"]["text"] = text.params
-    longest = max(len(window.seen) for window in datasets["train"].windows)
     inputs = Inputs(
         emotions=list(corpus.emotions),
         vocabulary=list(text.vocabulary),
@@ -80,11 +79,18 @@ def prepare(settings: Settings, wanted: Collection[str] = SPLITS) -> Prepared:
         bert=text.bert._asdict() if text.bert else None,
         encoders=encoders,
         started_from=source.checksum() if source else "",
-        window_turns=longest,
+        window_turns=_scoring_window(datasets["train"], settings),
         fingerprints={split: dataset.fingerprint() for split, dataset in datasets.items()},
         constants=constants,
     )
     return Prepared(datasets, inputs, frontend, weights)
+
+
+def _scoring_window(training: Dataset, settings: Settings) -> int:
+    """The most turns to score together. Relative positions carry over from crops to the whole."""
+    if settings.model.positions == "absolute":
+        return max(len(window.seen) for window in training.windows)
+    return max(len(conversation.turns) for conversation in training.conversations)
 
 
 def make_datasets(

@@ -11,12 +11,10 @@ import scipy.stats
 from jaxtyping import Float
 
 from scfa_jax.experiments.published import paper_figures
-from scfa_jax.metrics import f1_scores
+from scfa_jax.metrics import bootstrap_interval, count_outcomes, weighted_f1
 from scfa_jax.settings import Settings
 
 OVERALL = ("accuracy", "weighted_f1", "macro_f1")
-RESAMPLES = 2000
-LEVEL = 0.95
 
 
 class Result(NamedTuple):
@@ -59,7 +57,7 @@ def _describe(runs: Sequence[Result]) -> dict[str, Any]:
     return {
         "runs": [run.folder for run in runs],
         **{key: _spread([run.test[key] for run in runs]) for key in OVERALL},
-        "pooled_weighted_f1": _spread(_weighted_f1(_tallies(runs).sum(0)).tolist()),
+        "pooled_weighted_f1": _spread(weighted_f1(_counts(runs).sum(0)).tolist()),
         "per_class": {
             emotion: {"accuracy": of_class(emotion, "recall"), "f1": of_class(emotion, "f1")}
             for emotion in runs[0].test["emotions"]
@@ -94,35 +92,21 @@ def _t_test(first: Sequence[Result], other: Sequence[Result], key: str) -> float
 
 def _bootstrap(first: Sequence[Result], other: Sequence[Result]) -> dict[str, Any]:
     """The other's weighted F1 less the first's, on the same draws of whole test conversations."""
-    tallies = np.stack([_tallies(first), _tallies(other)], 1)
+    counts = np.stack([_counts(first), _counts(other)], 1)
 
-    def difference(drawn: np.ndarray) -> float:
-        sums = np.tensordot(np.bincount(drawn, minlength=len(tallies)), tallies, 1)
-        return float(np.diff(_weighted_f1(sums).mean(1)).item())
+    def difference(sums: np.ndarray) -> float:
+        return float(np.diff(weighted_f1(sums).mean(1)).item())
 
-    everyone, low, high = np.arange(len(tallies)), None, None
-    if len(everyone) > 1:
-        options = {"n_resamples": RESAMPLES, "confidence_level": LEVEL, "method": "percentile"}
-        result = scipy.stats.bootstrap(
-            [everyone], difference, vectorized=False, batch=1, random_state=0, **options
-        )
-        low, high = map(float, result.confidence_interval)
-    return {"weighted_f1_difference": difference(everyone), "low": low, "high": high}
+    low, high = bootstrap_interval(counts, difference) or (None, None)
+    return {"weighted_f1_difference": difference(counts.sum(0)), "low": low, "high": high}
 
 
-def _weighted_f1(tally: Float[np.ndarray, "*runs 3 emotions"]) -> Float[np.ndarray, " *runs"]:
-    correct, support, predicted = np.moveaxis(tally, -2, 0)
-    return (f1_scores(correct, support, predicted) * support).sum(-1) / support.sum(-1)
-
-
-def _tallies(runs: Sequence[Result]) -> Float[np.ndarray, "conversations seeds 3 emotions"]:
-    """The right guesses, labels and guesses of each emotion. A seed's folds make up one test."""
-    seeds = np.unique([run.settings.seed for run in runs], return_inverse=True)[1]
-    seed = np.repeat(seeds, [len(run.predictions) for run in runs])
-    ids, *names = zip(*(turn for run in runs for turn in run.predictions), strict=True)
-    conversation, emotions = np.unique(ids, return_inverse=True)[1], runs[0].test["emotions"]
-    label, guess = (np.array(list(map(emotions.index, each))) for each in names)
-    tallies = np.zeros((conversation.max() + 1, seed.max() + 1, 3, len(emotions)))
-    for kind, (emotion, count) in enumerate([(label, label == guess), (label, 1), (guess, 1)]):
-        np.add.at(tallies[:, :, kind], (conversation, seed, emotion), count)
-    return tallies
+def _counts(runs: Sequence[Result]) -> Float[np.ndarray, "conversations seeds 3 emotions"]:
+    """The outcomes in each test conversation. A seed's folds make up one test."""
+    emotions, by_seed = runs[0].test["emotions"], []
+    for seed in sorted({run.settings.seed for run in runs}):
+        turns = (turn for run in runs if run.settings.seed == seed for turn in run.predictions)
+        ids, *names = zip(*turns, strict=True)
+        labels, guesses = (np.array(list(map(emotions.index, each))) for each in names)
+        by_seed.append(count_outcomes(labels, guesses, np.array(ids), len(emotions)))
+    return np.stack(by_seed, 1)

@@ -8,16 +8,15 @@ from typing import Any, NamedTuple
 
 import jax
 
-from scfa_jax.config import flatten
 from scfa_jax.corpora.folds import fold_of, held_out_parts
 from scfa_jax.errors import UserError
 from scfa_jax.experiments.prepare import whole_corpus
 from scfa_jax.experiments.summary import Result, summarise
 from scfa_jax.experiments.train import train
 from scfa_jax.reports.tables import latex, markdown
-from scfa_jax.run.folder import HISTORY, METRICS, PREDICTIONS, REPORT
+from scfa_jax.run.folder import HISTORY, METRICS, PREDICTIONS, REPORT, stored_settings
 from scfa_jax.run.places import read_file, write_file
-from scfa_jax.run.resume import FREE_KEYS, data_changes
+from scfa_jax.run.resume import data_changes, setting_changes
 from scfa_jax.settings import Settings
 from scfa_jax.training.loop import is_finished
 
@@ -94,11 +93,9 @@ def _is_finished(workdir: str, job: Job) -> bool:
     """Under these settings, and not those of an earlier command."""
     if any(read_file(workdir, f"{job.folder}/{name}") is None for name in WRITTEN_LAST):
         return False
-    stored = flatten(json.loads(_read(workdir, job, "config.json")))
-    wanted = flatten(job.settings.model_dump(mode="json"))
-    binding = wanted.keys() - FREE_KEYS
+    stored = stored_settings(_read(workdir, job, "config.json"), f"{workdir}/{job.folder}")
     history = list(map(json.loads, _read(workdir, job, HISTORY).splitlines()))
-    is_same = all(stored.get(key, wanted[key]) == wanted[key] for key in binding)
+    is_same = not setting_changes(stored, job.settings)
     if is_same and len(history) > job.settings.train.epochs:
         raise UserError(
             f"{workdir}/{job.folder} has had {len(history)} epochs, more than the other runs may. "

@@ -14,6 +14,7 @@ from scfa_jax.features.whisper_states import WhisperEars
 from scfa_jax.inference.recognizer import Recognizer
 from scfa_jax.inference.scoring import Scorer, build_model
 from scfa_jax.metrics import fit_temperature, score
+from scfa_jax.reports.failures import failure_signs
 from scfa_jax.reports.run import run_report
 from scfa_jax.run.checkpoints import History
 from scfa_jax.run.folder import METRICS, PREDICTIONS, REPORT, SCORED_SPLITS, Run
@@ -93,6 +94,8 @@ def _write_results(
         records[split] = [prediction.record() for prediction in predictions]
         run.write_lines(f"{split}/{PREDICTIONS}", records[split])
         run.write_json(f"{split}/{METRICS}", metrics[split])
+    for warning in failure_signs(metrics["validation"]):
+        log.warning("%s", warning)
     run.write_text(REPORT, run_report(Path(run.place).name, history, metrics, records))
     return metrics
 

@@ -29,6 +29,9 @@ FIXED_KEYS = {
         "fusion",
         "pretrained",
         "own_heads",
+        "positions",
+        "turn_classifier",
+        "smoothing",
     ),
 }
 
@@ -74,7 +77,8 @@ def load_source(settings: Settings) -> Source:
 def carry_weights(source: Source, settings: Settings, emotions: Sequence[str]) -> dict[str, Any]:
     """The parts that this model has too. The rest will be drawn."""
     before = source.run.read_settings()
-    kept = [f"{name}{part}" for name in source.modalities for part in ("", "_conversation")]
+    parts = ("", "_conversation", "_turn", "_smoothing")
+    kept = [f"{name}{part}" for name in source.modalities for part in parts]
     if _modalities(before) == _modalities(settings):
         kept = list(source.weights["params"])
     weights = {
@@ -83,11 +87,12 @@ def carry_weights(source: Source, settings: Settings, emotions: Sequence[str]) -
     }
     # An emotion of the same name keeps what was learned of it. A new one starts from zero.
     same = np.equal.outer(source.inputs.emotions, list(emotions)).astype(np.float32)
-    for name, module in weights["params"].items():
-        if "logits" in module:
-            logits = {key: value @ same for key, value in module["logits"].items()}
-            weights["params"][name] = module | {"logits": logits}
-    return weights
+
+    def match_emotions(path: tuple[str, ...], value: np.ndarray) -> np.ndarray:
+        """Parameters that are named after logits have the emotions on their last axis."""
+        return value @ same if any(name.startswith("logits") for name in path) else value
+
+    return weights | {"params": traverse_util.path_aware_map(match_emotions, weights["params"])}
 
 
 def _nothing_shared(settings: Settings) -> UserError:

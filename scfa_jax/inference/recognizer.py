@@ -21,7 +21,7 @@ from scfa_jax.inference.predictions import Prediction, in_input_order, make_pred
 from scfa_jax.inference.scoring import Judgement, Scorer
 from scfa_jax.inference.stream import Stream
 from scfa_jax.inference.turns import checked
-from scfa_jax.metrics import score
+from scfa_jax.metrics import reference_scores, score
 from scfa_jax.run.places import open_run
 
 log = logging.getLogger(__name__)
@@ -82,7 +82,7 @@ class Recognizer:
         if (labels < 0).all():
             raise UserError(f"{path} has no labelled turn to score. Fill in its emotion column.")
         judgement, _ = self._judge(str(path), conversations)
-        return score(labels, judgement.logits, self.emotions, self._temperature)
+        return self._metrics(conversations, labels, judgement)
 
     def stream(self, conversation: str = "0") -> Stream:
         """A function from a live call's next turn to its prediction. Needs a causal model."""
@@ -99,8 +99,16 @@ class Recognizer:
         predictions = make_predictions(
             dataset.conversations, judgement, notes, self.emotions, self._temperature
         )
-        metrics = score(dataset.labels, judgement.logits, self.emotions, self._temperature)
+        metrics = self._metrics(dataset.conversations, dataset.labels, judgement)
         return metrics, in_input_order(predictions, dataset.conversations)
+
+    def _metrics(
+        self, conversations: Sequence[Conversation], labels: np.ndarray, judgement: Judgement
+    ) -> dict[str, Any]:
+        numbers = np.repeat(range(len(conversations)), [len(each.turns) for each in conversations])
+        alone = judgement.turn_logits if self._scorer.settings.model.turn_classifier else None
+        references = reference_scores(labels, judgement.logits, alone, numbers)
+        return score(labels, judgement.logits, self.emotions, self._temperature) | references
 
     def _predict(self, name: str, conversations: Sequence[Conversation]) -> Iterator[Prediction]:
         judgement, notes = self._judge(name, conversations)

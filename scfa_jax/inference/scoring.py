@@ -38,6 +38,7 @@ TURNS_AT_A_TIME = 4096
 
 class Judgement(NamedTuple):
     logits: Float[np.ndarray, "turns emotions"]
+    turn_logits: Float[np.ndarray, "turns emotions"]  # Without context; 0 if the model has none.
     back: Int[np.ndarray, "turns attended"]  # How far back the most attended earlier turns lie.
     attention: Float[np.ndarray, "turns attended"]  # Their shares; 0 where there is no such turn.
 
@@ -78,7 +79,7 @@ class Scorer:
         return Judgement(*map(np.concatenate, zip(*parts, strict=True)))
 
     def windows(self, lengths: Sequence[int]) -> list[Window]:
-        """No longer than training's longest, since later positions were never learned."""
+        """The windows to score conversations of these lengths in."""
         sizes, causal = np.zeros(sum(lengths), int), self.settings.model.causal
         return conversation_windows(lengths, sizes, self._window, 1, causal=causal)
 
@@ -135,13 +136,14 @@ class Scorer:
 @functools.partial(jax.jit, static_argnums=0)
 def _decide(model: SCFA, variables: Any, utterances: dict[str, Utterances], turns: Turns) -> Any:
     logits, sown = model.apply(
-        variables, utterances, turns, method=SCFA.classify, mutable=["attention"]
+        variables, utterances, turns, method=SCFA.classify, mutable=["attention", "heads"]
     )
     size = len(turns.position)
-    weights = sum(jax.tree.leaves(sown), jnp.zeros((size, size)))
+    alone = (each for each, _ in sown.get("heads", {}).get("turn", ()))
+    weights = sum(jax.tree.leaves(sown.get("attention")), jnp.zeros((size, size)))
     shares = weights / jnp.maximum(weights.sum(1, keepdims=True), 1)
     attention, source = jax.lax.top_k(jnp.tril(shares, -1), ATTENDED)
-    return logits, jnp.arange(size)[:, None] - source, attention
+    return logits, sum(alone, jnp.zeros_like(logits)), jnp.arange(size)[:, None] - source, attention
 
 
 def _progress(parts: range, name: str) -> Iterable[int]:

@@ -6,6 +6,8 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
+SMALLEST_SLOPE = 1 / 64
+
 
 def masked_softmax(scores: Array, mask: Array) -> Array:
     # Selection, since multiplying by minus infinity would favour negative scores. A turn with
@@ -14,7 +16,11 @@ def masked_softmax(scores: Array, mask: Array) -> Array:
 
 
 class Attention(nn.Module):
-    """One output for each mask, side by side, all from the same Q, K and V (eq. 5)."""
+    """One output for each mask, side by side, all from the same Q, K and V (eq. 5).
+
+    Given `distances`, each head prefers near turns, as in ALiBi (Press et al. 2022). The slopes
+    fall geometrically to `SMALLEST_SLOPE`: with six heads they are 1/2, 1/4, ... 1/64.
+    """
 
     heads: int
     value_init: nn.initializers.Initializer = nn.linear.default_kernel_init
@@ -25,6 +31,7 @@ class Attention(nn.Module):
         x: Float[Array, "turns width"],
         source: Float[Array, "turns width"],
         masks: Sequence[Bool[Array, "turns turns"]],
+        distances: Float[Array, "turns turns"] | None = None,
     ) -> Float[Array, "turns masks_width"]:
         turns, width = x.shape
         q = nn.Dense(width, name="query")(x)
@@ -32,6 +39,9 @@ class Attention(nn.Module):
         v = nn.Dense(width, kernel_init=self.value_init, name="value")(source)
         q, k, v = (part.reshape(turns, self.heads, -1) for part in (q, k, v))
         scores = jnp.einsum("qhd,khd->hqk", q, k) / q.shape[-1] ** 0.5
+        if distances is not None:
+            slopes = SMALLEST_SLOPE ** (jnp.arange(1, self.heads + 1) / self.heads)
+            scores -= slopes[:, None, None] * distances
         weights = masked_softmax(scores, jnp.stack(masks)[:, None])
         self.sow("attention", "weights", weights.mean(1).sum(0))
         return jnp.einsum("mhqk,khd->qmhd", weights, v).reshape(turns, -1)

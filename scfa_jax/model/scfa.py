@@ -1,7 +1,7 @@
 """The whole model: utterance and conversation encoders, fusion (eq. 12-15), classifier (16-17)."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -15,8 +15,14 @@ from scfa_jax.model.baselines.clstm import ContextLSTM
 from scfa_jax.model.baselines.dialogue_rnn import DialogueRNN
 from scfa_jax.model.baselines.no_conversation import NoConversation
 from scfa_jax.model.baselines.trmsm import TRMSM
-from scfa_jax.model.conversation import ConversationEncoder, branch_init, visible_turns
+from scfa_jax.model.conversation import (
+    ConversationEncoder,
+    attention_distances,
+    branch_init,
+    visible_turns,
+)
 from scfa_jax.model.pretrained_encoders import BertEncoder, WhisperEncoder
+from scfa_jax.model.smoothing import EmotionSmoothing
 from scfa_jax.model.speech import SpeechEncoder
 from scfa_jax.model.text import TextEncoder
 from scfa_jax.model.utterances import Utterances
@@ -25,6 +31,7 @@ from scfa_jax.settings import ModelSettings, Settings
 
 MODALITIES = ("text", "audio")
 CORRECTION = 0.1  # Scales the joint classifier, so that it starts with little say.
+CONTEXT_SCALE = 0.3  # Scales eq. 17's logits where they are added to the turn classifiers'.
 CONVERSATION_ENCODERS = {
     "scfa": ConversationEncoder,
     "clstm": ContextLSTM,
@@ -43,11 +50,12 @@ class CrossModalAttention(nn.Module):
         z: Float[Array, "turns width"],
         other: Float[Array, "turns width"],
         visible: Bool[Array, "turns turns"],
+        distances: Float[Array, "turns turns"] | None,
         *,
         train: bool,
     ) -> Float[Array, "turns width"]:
         attention = Attention(self.settings.heads, branch_init(self.settings), name="attention")
-        change = attention(z, other, [visible])  # Eq. 12, 13
+        change = attention(z, other, [visible], distances)  # Eq. 12, 13
         change = nn.Dropout(self.settings.dropout)(change, not train)
         return nn.LayerNorm(name="norm")(z + change)  # Eq. 14, 15
 
@@ -63,6 +71,18 @@ class Classifier(nn.Module):
         f = jnp.tanh(nn.Dense(self.settings.width, name="hidden")(x))  # Eq. 16
         f = nn.Dropout(self.settings.dropout)(f, not train)
         return nn.Dense(self.emotions, name="logits")(f)  # Eq. 17, before its softmax
+
+
+class TurnClassifier(nn.Module):
+    """Judges each turn from its utterance encoding alone. An absent turn's logits are zero."""
+
+    settings: ModelSettings
+    emotions: int
+
+    @nn.compact
+    def __call__(self, utterances: Utterances, *, train: bool) -> Float[Array, "turns emotions"]:
+        x = nn.Dropout(self.settings.dropout)(utterances.encoding, not train)
+        return jnp.where(utterances.present[:, None], nn.Dense(self.emotions, name="logits")(x), 0)
 
 
 class SCFA(nn.Module):
@@ -106,31 +126,64 @@ class SCFA(nn.Module):
             }
             features = list(intra.values())
             if model.fusion and len(intra) == 2:
-                for target, source in itertools.permutations(MODALITIES):
-                    fuse = CrossModalAttention(model, name=f"{source}_to_{target}")
-                    visible = visible_turns(turns, utterances[source].present, causal=model.causal)
-                    features.append(fuse(intra[target], intra[source], visible, train=train))
+                features += self.cross_modal(intra, utterances, turns, train=train)
             classifier = Classifier(model, self.emotions, name="classifier")
-            logits = classifier(jnp.concatenate(features, -1), train=train)
-            if model.own_heads and len(intra) == 2:
-                return self.with_own_heads(logits, intra, utterances, train=train)
+            joint = classifier(jnp.concatenate(features, -1), train=train)
+            direct = {
+                name: self.turn_logits(name, utterances[name], turns, train=train)
+                for name in (intra if model.turn_classifier else ())
+            }
+            if not (model.own_heads and len(intra) == 2):
+                return _add_logits(joint, list(direct.values()))
+            return self.with_own_heads(joint, direct, intra, utterances, train=train)
+
+    @nn.nowrap
+    def cross_modal(
+        self,
+        intra: Mapping[str, Array],
+        utterances: Mapping[str, Utterances],
+        turns: Turns,
+        *,
+        train: bool,
+    ) -> list[Float[Array, "turns width"]]:
+        """Eq. 12-15, once in each direction."""
+        model, fused = self.settings.model, []
+        distances = attention_distances(turns, model)
+        for target, source in itertools.permutations(MODALITIES):
+            fuse = CrossModalAttention(model, name=f"{source}_to_{target}")
+            visible = visible_turns(turns, utterances[source].present, causal=model.causal)
+            fused.append(fuse(intra[target], intra[source], visible, distances, train=train))
+        return fused
+
+    @nn.nowrap
+    def turn_logits(
+        self, name: str, utterances: Utterances, turns: Turns, *, train: bool
+    ) -> Float[Array, "turns emotions"]:
+        """One modality's turn classifier, smoothed over the conversation if the model does so."""
+        model = self.settings.model
+        logits = TurnClassifier(model, self.emotions, name=f"{name}_turn")(utterances, train=train)
+        self.sow("heads", "turn", (logits, utterances.present))
+        if not model.smooths:
             return logits
+        smoothing = EmotionSmoothing(model, name=f"{name}_smoothing")
+        return smoothing(logits, utterances.present, turns, train=train)
 
     @nn.nowrap
     def with_own_heads(
         self,
         joint: Float[Array, "turns emotions"],
+        direct: Mapping[str, Array],
         intra: Mapping[str, Array],
         utterances: Mapping[str, Utterances],
         *,
         train: bool,
     ) -> Float[Array, "turns emotions"]:
-        """Each modality gives its own verdict, and the joint classifier only corrects their sum."""
+        """Each modality gives its own logits, and the joint classifier only corrects their sum."""
         own = {}
         for name, z in intra.items():
             classifier = Classifier(self.settings.model, self.emotions, name=f"{name}_classifier")
-            own[name] = classifier(z, train=train)
-            self.sow("heads", "verdicts", (own[name], utterances[name].present))
+            own[name] = _add_logits(classifier(z, train=train), [direct[name]] if direct else [])
+            self.sow("heads", "modality", (own[name], utterances[name].present))
         logits = CORRECTION * joint + own["text"] + own["audio"]
         logits = jnp.where(utterances["text"].present[:, None], logits, own["audio"])
         return jnp.where(utterances["audio"].present[:, None], logits, own["text"])
@@ -149,3 +202,8 @@ class SCFA(nn.Module):
         if self.settings.model.pretrained:
             return WhisperEncoder(width, audio, self.axis_name, name="audio")
         return SpeechEncoder(width, audio, self.dtype, self.axis_name, name="audio")
+
+
+def _add_logits(classified: Array, direct: Sequence[Array]) -> Float[Array, "turns emotions"]:
+    """Eq. 17's logits as a correction to the turn classifiers', or alone if there are none."""
+    return sum(direct, CONTEXT_SCALE * classified) if direct else classified

@@ -7,6 +7,7 @@ from typing import Any
 
 from scfa_jax.reports.axis import count_axis, value_axis
 from scfa_jax.reports.colours import colours
+from scfa_jax.reports.failures import failure_signs
 from scfa_jax.reports.page import render
 from scfa_jax.reports.records import Record
 from scfa_jax.reports.wording import percent
@@ -29,6 +30,7 @@ def run_report(
         "run.html",
         name=name,
         metrics=metrics,
+        failures=failure_signs(metrics["validation"]),
         errors={split: _confident_errors(predictions.get(split, ())) for split in metrics},
         colours={split: colours(scores["emotions"]) for split, scores in metrics.items()},
         epochs=len(epochs),

@@ -24,7 +24,7 @@ from scfa_jax.settings import Settings
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 LIBRARIES = ("scfa_jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "librosa", "av")
 SCORED_SPLITS = ("validation", "test")
 METRICS, PREDICTIONS, REPORT = "metrics.json", "predictions.jsonl", "report.html"
@@ -42,7 +42,7 @@ class Inputs:
     bert: dict[str, Any] | None  # That encoder's sizes.
     encoders: dict[str, str]  # Checksums of the pretrained weights, by modality.
     started_from: str  # A checksum of the model that train.start_from gave, if any.
-    window_turns: int  # The most turns that training saw together.
+    window_turns: int  # The most turns to score together, if data.window_turns allows as many.
     fingerprints: dict[str, dict[str, str]]  # By split.
     constants: dict[str, Any]  # Word vectors and feature statistics, as Flax variables.
 
@@ -105,15 +105,7 @@ class Run:
 
     def read_settings(self) -> Settings:
         with self._reading("config.json") as path:
-            values = json.loads(path.read_bytes())
-            if (version := values.pop("format_version")) > FORMAT_VERSION:
-                raise UserError(
-                    f"{self.place} has format version {version}, and this scfa_jax reads up to "
-                    f"{FORMAT_VERSION}. Upgrade scfa_jax."
-                )
-            del values["versions"]
-            values = migrate_settings(values)
-        return check_settings(values)
+            return stored_settings(path.read_bytes(), self.place)
 
     def write_settings(self, settings: Settings) -> None:
         installed = {name: next(iter(_versions(name)), None) for name in LIBRARIES}
@@ -166,6 +158,18 @@ class Run:
                 f"{self.place}/{name} is damaged, or is not from an scfa run ({error!r}). "
                 "Copy the run again, or choose another --workdir."
             ) from error
+
+
+def stored_settings(config: bytes, place: str) -> Settings:
+    """The settings in a run's config.json, of this format or any earlier one."""
+    values = json.loads(config)
+    if (version := values.pop("format_version")) > FORMAT_VERSION:
+        raise UserError(
+            f"{place} has format version {version}, and this scfa_jax reads up to "
+            f"{FORMAT_VERSION}. Upgrade scfa_jax."
+        )
+    del values["versions"]
+    return check_settings(migrate_settings(values))
 
 
 def _versions(name: str) -> Iterator[str]:

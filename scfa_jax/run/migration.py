@@ -9,7 +9,18 @@ def migrate_settings(values: dict[str, Any]) -> dict[str, Any]:
     model = {key: value for key, value in values["model"].items() if key != "modality_dropout"}
     # Until format 3, Whisper's states were mixed as they came.
     has_whisper = model["pretrained"] and values["audio"]["enabled"]
-    return values | {"model": model, "audio": {"normalise": not has_whisper} | values["audio"]}
+    # Until format 4, the conversation encoder had none of the additions to the paper.
+    paper = {
+        "positions": "absolute",
+        "zero_branches": model["pretrained"],
+        "turn_classifier": False,
+        "smoothing": False,
+    }
+    return values | {
+        "model": paper | model,
+        "audio": {"normalise": not has_whisper} | values["audio"],
+        "train": {"stop_on": "loss", "crop_turns": 0} | values["train"],
+    }
 
 
 def migrate_inputs(fields: dict[str, Any]) -> dict[str, Any]:

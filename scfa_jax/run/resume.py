@@ -1,6 +1,8 @@
 """What may change when a run is resumed."""
 
+import shlex
 from collections.abc import Mapping
+from typing import Any
 
 import jax
 import numpy as np
@@ -21,10 +23,18 @@ FREE_KEYS = PLACES | {
 }
 
 
+def setting_changes(before: Settings, now: Settings) -> dict[str, tuple[Any, Any]]:
+    """The old and the new value of each setting that differs and would change the result."""
+    old, new = flatten(before.model_dump()), flatten(now.model_dump())
+    binding = (key for key in new if key not in FREE_KEYS)
+    return {key: (old[key], new[key]) for key in binding if old[key] != new[key]}
+
+
 def check_same_settings(run: Run, settings: Settings) -> None:
-    before, now = flatten(run.read_settings().model_dump()), flatten(settings.model_dump())
-    changed = [key for key in now if key not in FREE_KEYS and now[key] != before[key]]
-    _refuse(run, [f"{key} was {before[key]!r} and is now {now[key]!r}" for key in changed])
+    changed = setting_changes(run.read_settings(), settings).items()
+    changes = [f"{key} was {old!r} and is now {new!r}" for key, (old, new) in changed]
+    flags = shlex.join(f"--config.{key}={old}" for key, (old, _) in changed)
+    _refuse(run, changes, f"To go on with the run's own settings, add\n  {flags}\nOr")
 
 
 def check_same_inputs(run: Run, inputs: Inputs) -> None:
@@ -40,7 +50,7 @@ def check_same_inputs(run: Run, inputs: Inputs) -> None:
             changes.append(f"{modality}.encoder gives another model")
     if inputs.started_from != before.started_from:
         changes = ["train.start_from gives another model"]
-    _refuse(run, changes)
+    _refuse(run, changes, "Undo that, or")
 
 
 def data_changes(
@@ -55,10 +65,10 @@ def data_changes(
     return changes
 
 
-def _refuse(run: Run, changes: list[str]) -> None:
+def _refuse(run: Run, changes: list[str], remedy: str) -> None:
     if changes:
         listed = "\n  ".join(changes)
         raise UserError(
             f"{run.place} cannot be resumed, because the result would change:\n  {listed}\n"
-            "Undo that, or start a new run with another --workdir."
+            f"{remedy} start a new run with another --workdir."
         )

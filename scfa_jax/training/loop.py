@@ -20,7 +20,7 @@ from scfa_jax.data.dataset import Dataset
 from scfa_jax.data.plan import plan_steps, step_parts, training_capacity
 from scfa_jax.errors import Stopped
 from scfa_jax.model.scfa import SCFA
-from scfa_jax.run.checkpoints import History, Progress
+from scfa_jax.run.checkpoints import History, Progress, best_epoch
 from scfa_jax.settings import TrainSettings
 from scfa_jax.training.keeper import Keeper, finite
 from scfa_jax.training.parallel import compile_step, place, replicate
@@ -76,10 +76,13 @@ def fit(model: SCFA, given: Variables, dataset: Dataset, keeper: Keeper | None) 
 
 
 def is_finished(history: History, settings: TrainSettings) -> bool:
+    """The loss alone can mislead: a model that grows too sure raises it while F1 still rises."""
     if not history:
         return False
-    lowest = min(history, key=lambda record: record["validation_loss"])["epoch"]
-    return len(history) >= min(settings.epochs, lowest + settings.patience)
+    improved = min(history, key=lambda record: record["validation_loss"])["epoch"]
+    if settings.stop_on == "loss_and_f1":
+        improved = max(improved, best_epoch(history))
+    return len(history) >= min(settings.epochs, improved + settings.patience)
 
 
 def class_weights(labels: np.ndarray, emotions: int, balance: float) -> np.ndarray:

@@ -92,8 +92,10 @@ def _objective(
     )
     labels, options = batch.turns.label, (fixed.class_weights, model.settings.train.label_smoothing)
     total, statistics = cross_entropy(logits, labels, *options), dict(changed)
-    own = [
-        cross_entropy(verdict, jnp.where(present, labels, PAD), *options)
-        for verdict, present in statistics.pop("heads", {}).get("verdicts", ())
+    # Each further classifier has its own loss, over the turns that have its modality.
+    auxiliary = [
+        cross_entropy(head_logits, jnp.where(present, labels, PAD), *options)
+        for heads in statistics.pop("heads", {}).values()
+        for head_logits, present in heads
     ]
-    return sum(own, total) / weight, (total, statistics)
+    return sum(auxiliary, total) / weight, (total, statistics)

@@ -1,16 +1,19 @@
 """Each of the paper's equations against plain NumPy, one unpadded sequence at a time."""
 
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
-from scfa_jax.batch import PAD, Speech, Words
+from scfa_jax.batch import PAD, Speech, Turns, Words
 from scfa_jax.model import convolution, lanes
 from scfa_jax.model.attention import Attention
 from scfa_jax.model.conversation import IntraModalLayer
 from scfa_jax.model.scfa import Classifier, CrossModalAttention
+from scfa_jax.model.smoothing import EmotionSmoothing
 from scfa_jax.model.speech import LFLB, SpeechEncoder
 from scfa_jax.model.text import TextEncoder
 from scfa_jax.training.step import cross_entropy
@@ -21,6 +24,7 @@ SETTINGS = tiny.settings()
 SPEAKERS = np.array([0, 1, 0, 2, 1])
 SAME = SPEAKERS[:, None] == SPEAKERS
 EVERYONE = np.ones_like(SAME)
+DISTANCES = np.abs(np.arange(5.0)[:, None] - np.arange(5))
 
 
 def normal(*shape, seed=0):
@@ -48,13 +52,14 @@ def layer_norm(p, x):
     return centred / np.sqrt(x.var(-1, keepdims=True) + 1e-6) * p["scale"] + p["bias"]
 
 
-def attend(p, x, source, mask):
+def attend(p, x, source, mask, distances=DISTANCES):
     q, k, v = dense(p["query"], x), dense(p["key"], source), dense(p["value"], source)
     z = np.zeros_like(q)
-    for head in np.split(np.arange(q.shape[1]), 2):
+    for head, slope in zip(np.split(np.arange(q.shape[1]), 2), (1 / 8, 1 / 64), strict=True):
         for i in np.flatnonzero(mask.any(1)):
             keys, values = k[mask[i]][:, head], v[mask[i]][:, head]
-            z[i, head] = softmax(keys @ q[i, head] / np.sqrt(len(head))) @ values
+            scores = keys @ q[i, head] / np.sqrt(len(head)) - slope * distances[i, mask[i]]
+            z[i, head] = softmax(scores) @ values
     return z
 
 
@@ -173,10 +178,12 @@ def test_the_pools_own_gradient_equals_automatic_differentiation():
     assert_close(*(jax.vjp(f, y)[1](weights) for f in (ours, plain)))
 
 
-def test_eq_5_to_8_the_three_masks_share_one_query_key_and_value():
+@pytest.mark.parametrize("relative", [False, True])
+def test_eq_5_to_8_the_three_masks_share_one_query_key_and_value(relative):
     h, masks = normal(5, 12), [EVERYONE, SAME, ~SAME]
-    out, variables = run(Attention(2), h, h, masks)
-    assert_close(out, np.hstack([attend(variables["params"], h, h, mask) for mask in masks]))
+    out, variables = run(Attention(2), h, h, masks, DISTANCES if relative else None)
+    heads = [attend(variables["params"], h, h, mask, relative * DISTANCES) for mask in masks]
+    assert_close(out, np.hstack(heads))
 
 
 def test_eq_8_a_lone_speaker_gets_zero_from_other_speakers():
@@ -186,7 +193,9 @@ def test_eq_8_a_lone_speaker_gets_zero_from_other_speakers():
 
 def test_eq_9_to_11_four_attentions_are_mixed_and_fed_forward():
     h, original = normal(5, 12), normal(5, 12, seed=1)
-    out, variables = run(IntraModalLayer(SETTINGS.model), h, original, EVERYONE, SAME, train=False)
+    out, variables = run(
+        IntraModalLayer(SETTINGS.model), h, original, EVERYONE, SAME, DISTANCES, train=False
+    )
     p = variables["params"]
     heads = [attend(p["attention"], h, h, mask) for mask in (EVERYONE, SAME, ~SAME)]
     heads.append(attend(p["original_attention"], original, original, EVERYONE))
@@ -197,7 +206,9 @@ def test_eq_9_to_11_four_attentions_are_mixed_and_fed_forward():
 
 def test_eq_12_to_15_one_modality_asks_and_the_other_answers():
     text, audio = normal(5, 12), normal(5, 12, seed=1)
-    out, variables = run(CrossModalAttention(SETTINGS.model), text, audio, EVERYONE, train=False)
+    out, variables = run(
+        CrossModalAttention(SETTINGS.model), text, audio, EVERYONE, DISTANCES, train=False
+    )
     p = variables["params"]
     assert_close(out, layer_norm(p["norm"], text + attend(p["attention"], text, audio, EVERYONE)))
 
@@ -207,6 +218,21 @@ def test_eq_16_and_17_the_classifier_is_dense_tanh_dense():
     out, variables = run(Classifier(SETTINGS.model, 3), x, train=False)
     p = variables["params"]
     assert_close(out, dense(p["logits"], np.tanh(dense(p["hidden"], x))))
+
+
+def test_smoothing_adds_the_means_of_each_turns_neighbours_by_speaker_and_reach():
+    logits, present = normal(5, 3), np.array([True, True, True, False, True])
+    turns = Turns(np.zeros(5, int), np.arange(5), SPEAKERS, np.zeros(5, int))
+    out, variables = run(EmotionSmoothing(SETTINGS.model), logits, present, turns, train=False)
+    p, centred = variables["params"], logits - logits.mean(1, keepdims=True)
+    for i in range(5):
+        evidence = [centred[i]]
+        for group, reach in itertools.product((SAME[i], ~SAME[i]), (2, 8, 32)):
+            weights = np.exp(-DISTANCES[i] / reach) * group * present * (np.arange(5) != i)
+            evidence.append(weights @ centred / (weights.sum() + 1))
+        gains = np.array([1, 0.3, 0.3, 0.3, 0, 0, 0]) + 5 * p["gains"]
+        hidden = np.maximum((p["logits_kernel"] * evidence).sum((1, 2)) + p["bias"], 0)
+        assert_close(out[i], gains @ evidence + dense(p["logits"], hidden))
 
 
 def test_eq_19_the_loss_counts_labelled_turns_by_their_class_weight():

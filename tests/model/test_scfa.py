@@ -76,6 +76,15 @@ def test_a_turn_is_judged_in_the_light_of_later_turns(forward, talks, change):
     assert np.abs(after[0] - forward(tiny.batch(talks[:1]))[0]).max() > 1e-3
 
 
+def test_only_the_distances_between_turns_matter_and_not_their_positions(forward, talks):
+    batch = tiny.batch(talks)
+    before = np.asarray(forward(batch))[:15]
+    batch.turns.position[:] += 1000
+    assert_close(forward(batch)[:15], before)
+    batch.turns.position[:] *= 2
+    assert np.abs(forward(batch)[:15] - before).max() > 1e-3
+
+
 def test_without_the_speaker_transformer_who_is_who_changes_nothing(talks):
     chosen = tiny.settings("no_speaker,text_only")
     forward, _ = build(talks, chosen)

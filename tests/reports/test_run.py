@@ -1,4 +1,5 @@
 import math
+import re
 
 import numpy as np
 import pytest
@@ -26,6 +27,11 @@ RECORDS = [
     record(3, label="joy", emotion="joy"),
     record(4, confidence=0.95),
 ]
+REFERENCES = {
+    "weighted_f1_interval": [0.4, 0.6],
+    "majority_weighted_f1": 0.25,
+    "without_context_weighted_f1": 0.45,
+}
 
 
 def scores(records):
@@ -37,7 +43,7 @@ def scores(records):
         {"confidence": 0.9, "accuracy": 0.0, "utterances": 1},
     ]
     calibration = {"calibration_error": 0.031, "temperature": 1.25, "reliability": bins}
-    return score(np.array(labels), np.log(probabilities), emotions) | calibration
+    return score(np.array(labels), np.log(probabilities), emotions) | calibration | REFERENCES
 
 
 def report(records=RECORDS, f1s=(0.3, 0.5, 0.5), *, name="run", splits=("validation",), loss=1.0):
@@ -54,6 +60,31 @@ def test_each_split_has_its_headline_and_section():
     assert texts(page, "h2") == ["Learning curves", "Validation", "Test"]
     assert texts(page, ".headline dd") == ["50.0%", "50.0%", "50.0%", "3.1%"] * 2
     assert_self_contained(page)
+
+
+def test_a_score_stands_beside_its_interval_and_the_simpler_ways_to_guess():
+    page = report()
+    assert re.findall(r"\d+\.\d%", *texts(page, ".references")) == [
+        "40.0%",
+        "60.0%",
+        "25.0%",
+        "45.0%",
+    ]
+    assert not page.select(".failure")
+
+
+@pytest.mark.parametrize(
+    ("change", "sign"),
+    [
+        ({"majority_weighted_f1": 0.4}, "not clearly above the 40.0% of always answering"),
+        ({"without_context_weighted_f1": 0.7}, "clearly below the 70.0%"),
+        (dict.fromkeys(REFERENCES) | {"majority_weighted_f1": 0.5}, "not clearly above"),
+    ],
+)
+def test_a_failed_run_is_called_so(change, sign):
+    page = parse(run_report("run", [], {"validation": scores(RECORDS) | change}, {}))
+    (shown,) = texts(page, ".failure")
+    assert sign in shown
 
 
 def test_tables_have_a_row_for_each_label():

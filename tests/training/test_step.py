@@ -87,8 +87,17 @@ def history(losses, scores):
     return [{"epoch": i, "validation_loss": a, "validation_weighted_f1": b} for i, (a, b) in pairs]
 
 
-def test_training_stops_by_the_loss_and_keeps_the_first_best_f1():
-    settings = tiny.settings(train__patience=2, train__epochs=5).train
+def test_training_goes_on_while_either_the_loss_or_f1_improves():
+    settings = tiny.settings(train__patience=2).train
+    for records in (
+        history([1, 2, 3, 4, 5, 6], [0.1, 0.2, 0.3, 0.4, 0.4, 0.3]),
+        history([6, 5, 4, 3, 3, 4], [0.6, 0.5, 0.4, 0.3, 0.2, 0.1]),
+    ):
+        assert [is_finished(records[:n], settings) for n in range(7)] == [False] * 6 + [True]
+
+
+def test_training_can_stop_by_the_loss_alone_and_keeps_the_first_best_f1():
+    settings = tiny.settings(train__patience=2, train__epochs=5, train__stop_on="loss").train
     records = history([0.9, 0.7, 0.7, 0.8], [0.1, 0.2, 0.5, 0.5])
     assert [is_finished(records[:n], settings) for n in range(5)] == [False] * 4 + [True]
     assert best_epoch(records) == 3

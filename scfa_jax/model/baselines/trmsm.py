@@ -5,7 +5,12 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from scfa_jax.batch import Turns
-from scfa_jax.model.conversation import IntraModalLayer, positions_of, visible_turns
+from scfa_jax.model.conversation import (
+    IntraModalLayer,
+    attention_distances,
+    positions_of,
+    visible_turns,
+)
 from scfa_jax.model.utterances import Utterances
 from scfa_jax.settings import ModelSettings
 
@@ -22,7 +27,7 @@ class TRMSM(nn.Module):
         x = nn.Dropout(plain.dropout)(utterances.encoding, not train) + positions_of(turns, plain)
         visible = visible_turns(turns, utterances.present, causal=plain.causal)
         same = turns.speaker[:, None] == turns.speaker
-        outputs = []
+        distances, outputs = attention_distances(turns, plain), []
         for name, mask in {
             "all": visible,
             "intra": visible & same,
@@ -30,7 +35,8 @@ class TRMSM(nn.Module):
         }.items():
             h = x
             for layer in range(plain.layers):
-                h = IntraModalLayer(plain, name=f"{name}_{layer}")(h, None, mask, same, train=train)
+                block = IntraModalLayer(plain, name=f"{name}_{layer}")
+                h = block(h, None, mask, same, distances, train=train)
             outputs.append(h)
         stacks = jnp.stack(outputs)
         return (nn.softmax(nn.Dense(1, use_bias=False, name="share")(stacks), 0) * stacks).sum(0)
