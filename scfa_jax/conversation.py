@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     import numpy as np
@@ -20,8 +20,12 @@ class Turn:
     sample_rate: int | None = None
     start: float | None = None  # Seconds.
     end: float | None = None
+    # What the times count: a player's time, or the decoded samples, as Whisper's transcripts do.
+    # They differ where a recording's sound starts late or has a gap.
+    clock: Literal["player", "samples"] = "player"
     channel: int | None = None  # From 0. None mixes all channels down.
     emotion: str | None = None  # Lower case. None: the turn is context, and is not scored.
+    notes: tuple[str, ...] = ()  # What its reader had to mend. They pass into its prediction.
     origin: str = dataclasses.field(default="", compare=False)  # "file:line", for messages.
     row: int = dataclasses.field(default=0, compare=False)  # In a file that interleaves calls.
 
