@@ -13,7 +13,8 @@ from pathlib import Path
 import librosa
 import soundfile
 
-from scfa_jax.features.decoding import SAMPLE_RATE, decode
+from scfa_jax.features.decoding import decode
+from scfa_jax.features.timeline import SAMPLE_RATE
 
 TELEPHONE_RATE = 8000  # Hz.
 

@@ -23,7 +23,8 @@ import numpy as np
 
 from scfa_jax.conversation import Turn, turns_in
 from scfa_jax.corpora import read_conversations
-from scfa_jax.features.decoding import SAMPLE_RATE, decode
+from scfa_jax.features.decoding import decode
+from scfa_jax.features.timeline import SAMPLE_RATE
 
 LIVE_TURNS = 300
 

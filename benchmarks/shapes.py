@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from scfa_jax.corpora.times import parse_seconds
-from scfa_jax.features.decoding import SAMPLE_RATE
+from scfa_jax.features.timeline import SAMPLE_RATE
 
 Dialogue = list[dict[str, str]]  # Rows of a MELD table.
 

@@ -57,6 +57,12 @@ def with_variants(config: ConfigDict, variants: str) -> ConfigDict:
     return config
 
 
+def keys_set_by(argument: str) -> set[str]:
+    """The settings that the variants in `FILE_OR_NAME[:VARIANT,...]` change."""
+    names = _variant_names(argument.partition(":")[2])
+    return {key for name in names for key in VARIANTS.get(name, ())}
+
+
 def load_settings(argument: str, overrides: Mapping[str, str]) -> Settings:
     """Reads `FILE_OR_NAME[:VARIANT,...]`, then applies dotted keys with their values as typed."""
     name, _, variants = argument.partition(":")

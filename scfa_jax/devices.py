@@ -1,6 +1,7 @@
 """The devices: how a batch is spread over them, and what is fast on them."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -60,9 +61,26 @@ def start_devices() -> None:
 def tune_process() -> None:
     """Process-wide settings, so for the command to choose and not for a library call."""
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        jax.config.update("jax_compilation_cache_dir", str(cache_folder("compiled")))
+        # The cache only saves time, so a read-only home goes without it.
+        with contextlib.suppress(OSError):
+            if os.access(folder := cache_folder("compiled"), os.W_OK):
+                jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
     keep_freed_memory()
+
+
+def refuse_forked_process() -> None:
+    """JAX's threads do not survive a fork, so a child of a process that used it would hang."""
+    if _first_process() != os.getpid():
+        raise UserError(
+            "This process was forked from one that had loaded a Recognizer, and JAX cannot run in "
+            "it. Load the model after the fork only, or use multiprocessing's 'spawn' method."
+        )
+
+
+@functools.cache
+def _first_process() -> int:
+    return os.getpid()
 
 
 def on_cpu() -> bool:

@@ -53,6 +53,11 @@ def make_parser() -> argparse.ArgumentParser:
     predict.add_argument(
         "--output", type=Path, help="a .jsonl, .csv or .html file; default: standard output"
     )
+    predict.add_argument(
+        "--overwrite",
+        action="store_true",
+        help="replace --output even if it is not an unedited output of this command",
+    )
     for command in (evaluate, predict):
         command.add_argument("--workdir", required=True, help="the run's folder")
         command.add_argument("--audio", type=Path, help="the recording that the input's times cut")

@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import itertools
 import json
 import logging
 import os
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from scfa_jax.allocator import restart_with_huge_pages
 from scfa_jax.errors import Stopped, UserError
+from scfa_jax.permissions import as_private_as
 
 if TYPE_CHECKING:
     from scfa_jax.settings import Settings
@@ -35,7 +37,7 @@ EXHAUSTED = {
 
 
 def train(options: argparse.Namespace, overrides: dict[str, str]) -> None:
-    from scfa_jax.config import default_workdir, load_settings
+    from scfa_jax.config import default_workdir, keys_set_by, load_settings
 
     settings = load_settings(options.config, overrides)
     _start_jax([settings], distributed=options.distributed)
@@ -45,15 +47,17 @@ def train(options: argparse.Namespace, overrides: dict[str, str]) -> None:
 
     if settings.train.start_from:
         with together():
-            settings = inherit_settings(settings, overrides)
+            settings = inherit_settings(settings, {*overrides, *keys_set_by(options.config)})
     workdir = options.workdir or default_workdir(options.config)
-    if results := train(settings, workdir):
+    with as_private_as(_corpus_paths(settings)):
+        results = train(settings, workdir)
+    if results:
         log.info("The run is in %s; open its report.html", workdir)
         _print({split: {key: scores[key] for key in HEADLINE} for split, scores in results.items()})
 
 
 def sweep(options: argparse.Namespace, overrides: dict[str, str]) -> None:
-    from scfa_jax.config import load_variants
+    from scfa_jax.config import keys_set_by, load_variants
 
     folds = {"data.folds": options.folds, "data.fold_by": options.fold_by}
     overrides = overrides | {key: str(value) for key, value in folds.items() if value}
@@ -65,9 +69,15 @@ def sweep(options: argparse.Namespace, overrides: dict[str, str]) -> None:
 
     first = next(iter(variants.values()))
     if first.train.start_from:
-        variants = {name: inherit_settings(each, overrides) for name, each in variants.items()}
+        asked = {*overrides, *keys_set_by(options.config)}
+        variants = {
+            name: inherit_settings(each, asked | keys_set_by(f":{name.replace('+', ',')}"))
+            for name, each in variants.items()
+        }
     seeds = options.seeds or (1 if first.data.is_folded else 3)
-    if summary := sweep(variants, options.workdir, seeds, options.part):
+    with as_private_as(_corpus_paths(first)):
+        summary = sweep(variants, options.workdir, seeds, options.part)
+    if summary:
         print(markdown(summary) if sys.stdout.isatty() else json.dumps(summary, indent=2))
 
 
@@ -85,20 +95,44 @@ def evaluate(options: argparse.Namespace) -> None:
 def predict(options: argparse.Namespace) -> None:
     from scfa_jax.reports.output import check_output, print_predictions, write_predictions
 
-    output = options.output and options.output.expanduser()
+    source, output = options.input.expanduser(), options.output and options.output.expanduser()
     if output:
-        check_output(output)
-        _protect_input(options.input.expanduser().resolve(), output.resolve())
+        _protect_input(source.resolve(), output.resolve())
+        check_output(output, overwrite=options.overwrite)
     _start_jax()
+    from scfa_jax.corpora import conversations_by_file
+    from scfa_jax.experiments.predict import predict_files
     from scfa_jax.inference.recognizer import Recognizer
 
-    predictions = Recognizer.load(options.workdir).predict_file(options.input, options.audio)
-    records = [prediction.record() for prediction in predictions]
+    faults = 0
+
+    def report(fault: UserError) -> None:
+        nonlocal faults
+        faults += 1
+        print(f"Error: {fault}", file=sys.stderr)
+
+    recognizer, audio = (
+        Recognizer.load(options.workdir),
+        options.audio and options.audio.expanduser(),
+    )
+    predictions = predict_files(recognizer, conversations_by_file(source, audio), report)
+    if not (first := next(predictions, None)):
+        raise UserError("No conversation could be labelled, so nothing was written.")
+    records = (prediction.record() for prediction in itertools.chain([first], predictions))
     if output:
-        write_predictions(output, records)
-        log.info("Wrote %s turns to %s", f"{len(records):,}", output)
+        with as_private_as([source, output, *([audio] if audio else [])]):
+            count = write_predictions(output, records, overwrite=options.overwrite)
+        log.info("Wrote %s turns to %s", f"{count:,}", output)
     else:
         print_predictions(records, sys.stdout)
+    if faults:
+        raise UserError(f"{faults:,} bad file(s) or conversation(s) were left out; see above.")
+
+
+def _corpus_paths(settings: "Settings") -> list[Path]:
+    from scfa_jax.experiments.train import corpus_place
+
+    return [place] if (place := corpus_place(settings)) else []
 
 
 def _protect_input(source: Path, output: Path) -> None:

@@ -38,12 +38,24 @@ class TextSettings(Section):
     vectors: str = "hf://stanfordnlp/glove/glove.840B.300d.zip"  # Or a file, or "none".
     common_words: NonNegativeInt = 50_000  # Vectors kept beyond the training set's words.
     dropout: Share = 0.4
+    # For learned embeddings. Runs before format 4 had neither.
+    split_characters: bool = True  # Each Chinese or Japanese character is a word.
+    sort_vocabulary: bool = True  # In order of appearance, it would spell out the first call.
     # With model.pretrained, these apply instead.
     encoder: str = "FacebookAI/roberta-large"  # A hub name or a folder.
     window_tokens: Annotated[int, Field(ge=16)] = 256  # Read in one pass.
     frozen: Share = 0.0  # Of the encoder's layers, from the bottom.
     learning_rate: PositiveFloat = 2e-5  # Of the encoder's top layer.
     rate_decay: Annotated[float, Field(gt=0, le=1)] = 0.5  # The bottom layer's share of that rate.
+
+    @property
+    def learns_embeddings(self) -> bool:
+        return self.vectors.lower() == "none"
+
+    @property
+    def by_characters(self) -> bool:
+        """A file of vectors has its own words, which may be longer than a character."""
+        return self.split_characters and self.learns_embeddings
 
 
 class AudioSettings(Section):

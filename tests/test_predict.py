@@ -3,15 +3,19 @@
 import csv
 import json
 import shutil
+import stat
 
 import jax
 import numpy as np
 import pytest
+from flax import traverse_util
 
-from scfa_jax import Recognizer
+from scfa_jax import Recognizer, Turn, UserError
+from scfa_jax.config import keys_set_by, load_settings
+from scfa_jax.experiments.warm_start import inherit_settings
 from scfa_jax.features.decoding import decode
 from scfa_jax.run.checkpoints import restore_best
-from scfa_jax.run.folder import Run
+from scfa_jax.run.folder import PREDICTIONS, SCORED_SPLITS, Run
 from tests import tiny
 from tests.command import read_json, read_lines, scfa
 from tests.trees import write_wav
@@ -107,9 +111,119 @@ def test_the_output_never_replaces_the_input(run, talks, tmp_path):
     assert path.read_text() == before
 
 
+def test_bad_files_in_a_folder_are_named_and_the_rest_is_written(run, talks, tmp_path, monkeypatch):
+    monkeypatch.setattr("scfa_jax.experiments.predict.TURNS_AT_A_TIME", 6)
+    (folder := tmp_path / "calls").mkdir()
+    lost = tiny.changed(talks[2], 1, audio=tmp_path / "lost.wav")
+    tiny.write_manifest(folder / "a.csv", talks[:2])
+    (folder / "b.json").write_text("{")
+    tiny.write_manifest(folder / "c.csv", [lost, talks[3]])
+    (folder / "d.srt").write_text("1\n00:00:00,000 --> 00:00:01,000\nthe kettle\n")
+    outcome = scfa("predict", "--workdir", run, "--input", folder, "--output", tmp_path / "o.jsonl")
+    assert outcome.status == 1
+    for sign in ("b.json", "lost.wav", "d.srt has audio", "2 bad"):
+        assert sign in outcome.err
+    written = dict.fromkeys(each["conversation"] for each in read_lines(tmp_path / "o.jsonl"))
+    assert list(written) == ["a/c0", "a/c1", "c/c3", "d"]
+    assert stat.S_IMODE((tmp_path / "o.jsonl").stat().st_mode) == 0o600, "as private as its input"
+
+
+def test_interleaved_conversations_keep_their_rows_order_across_batches(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("scfa_jax.experiments.predict.TURNS_AT_A_TIME", 2)
+    order = list("ababccdede")
+    (path := tmp_path / "a.csv").write_text("conversation,text\n" + ",the\n".join([*order, ""]))
+    assert [each["conversation"] for each in predict(run, "--input", path)] == order
+
+
+def test_predictions_read_back_as_the_same_turns_with_their_channels(run, tmp_path):
+    write_wav(tmp_path / "call.wav", np.random.default_rng(0).normal(0, [[0.01], [0.2]], (2, 4000)))
+    rows = "speaker,text,audio,channel\nA,the kettle,call.wav,0\nB,水壶,call.wav,1\n"
+    (path := tmp_path / "a.csv").write_text(rows)
+    first = predict(run, "--input", path)
+    assert [(each["channel"], each.get("notes")) for each in first] == [
+        (0, None),
+        (1, ["no_words"]),
+    ]
+    for name in ("out.csv", "out.jsonl"):
+        predict(run, "--input", path, "--output", tmp_path / name)
+        again = predict(run, "--input", tmp_path / name)
+        assert [each["probabilities"] for each in again] == [x["probabilities"] for x in first]
+
+
+def test_a_checkpoint_that_does_not_fit_its_settings_is_refused(run, tmp_path):
+    config = read_json(shutil.copytree(run, tmp_path / "run") / "config.json")
+    for change, fault in (
+        ({"fusion": False}, "unused parameter audio_to"),
+        ({"layers": 2}, "lacks"),
+    ):
+        edited = config | {"model": config["model"] | change}
+        (tmp_path / "run/config.json").write_text(json.dumps(edited))
+        with pytest.raises(UserError, match=fault):
+            Recognizer.load(tmp_path / "run")
+
+
+def test_a_forked_process_gets_an_error_and_does_not_hang(run, monkeypatch):
+    recognizer = Recognizer.load(run)
+    monkeypatch.setattr("os.getpid", lambda: -1)
+    for call in (lambda: recognizer.predict([Turn(text="the")]), lambda: Recognizer.load(run)):
+        with pytest.raises(UserError, match="forked"):
+            call()
+
+
+def test_predict_needs_no_cache(run, subtitles, tmp_path, monkeypatch):
+    monkeypatch.setenv("SCFA_CACHE", str(subtitles[0] / "cache"))  # No folder can be made there.
+    predict(run, "--input", subtitles[0], "--audio", subtitles[1], "--output", tmp_path / "o.jsonl")
+    assert len(read_lines(tmp_path / "o.jsonl")) == 4
+
+
+def test_a_finished_run_without_checkpoints_is_not_trained_over(run, folder, tmp_path):
+    copy = shutil.copytree(run, tmp_path / "run", ignore=shutil.ignore_patterns("checkpoints"))
+    assert "would replace its results" in train(folder / "calls.csv", copy, *tiny.FLAGS).err
+    for name in ("history.jsonl", "test/metrics.json"):
+        assert (copy / name).read_text() == (run / name).read_text()
+
+
+def test_the_vocabulary_is_sorted(run):
+    assert Run(run).read_inputs().vocabulary[1:] == sorted(tiny.WORDS[1:])
+
+
+def test_a_new_run_is_not_scored_on_what_its_source_trained_on(run, talks, tmp_path):
+    scored = {x["conversation"] for s in SCORED_SPLITS for x in read_lines(run / s / PREDICTIONS)}
+    trained = [talk for talk in talks if talk.id not in scored]
+    fresh = tiny.conversations(tmp_path, [4] * 4, seed=2)
+
+    def start_with(test, name):
+        splits = {"train": fresh[:2], "validation": fresh[2:3], "test": test}
+        rows = [
+            f"{split}{number},{turn.speaker},{turn.text},{turn.audio},{turn.emotion},{split}\n"
+            for split, members in splits.items()
+            for number, talk in enumerate(members)
+            for turn in talk.turns
+        ]
+        header = "conversation,speaker,text,audio,emotion,split\n"
+        (path := tmp_path / f"{name}.csv").write_text(header + "".join(rows))
+        return train(path, tmp_path / name, f"--config.train.start_from={run}")
+
+    outcome = start_with([*trained[:2], fresh[3]], "some")
+    assert "2 of 3 test conversations are left out" in outcome.err
+    assert outcome.result["test"]["utterances"] == 4
+    assert scfa("eval", "--workdir", tmp_path / "some", "--split=test").result["utterances"] == 4
+    assert "every labelled test conversation" in start_with(trained[:2], "all").err
+
+
+def test_a_config_files_sizes_give_way_to_the_source_and_a_variant_is_refused(run):
+    settings = load_settings("demo", {"train.start_from": str(run)})
+    assert inherit_settings(settings, ()).model.width == 12
+    baseline = load_settings("demo:clstm", {"train.start_from": str(run)})
+    with pytest.raises(UserError, match=r"model\.conversation is 'clstm'"):
+        inherit_settings(baseline, keys_set_by("demo:clstm"))
+
+
 @pytest.fixture
-def relabelled(talks, tmp_path):
-    path = tiny.write_manifest(tmp_path / "mine.csv", talks[:9])
+def relabelled(tmp_path):
+    path = tiny.write_manifest(
+        tmp_path / "mine.csv", tiny.conversations(tmp_path, [4, 5, 3] * 3, 1)
+    )
     path.write_text(path.read_text().replace(",calm", ",tired").replace("kettle", "pot"))
     return path
 
@@ -124,9 +238,12 @@ def test_a_new_run_starts_from_a_trained_one_under_other_labels(run, relabelled,
     assert Recognizer.load(new).emotions == ("cross", "glad", "tired")
     assert Run(new).read_inputs().vocabulary == Run(run).read_inputs().vocabulary
     before, after = (restore_best(each / "checkpoints").weights["params"] for each in (run, new))
-    old, fresh = (each["classifier"].pop("logits")["kernel"] for each in (before, after))
-    tiny.assert_close(after, before)
-    tiny.assert_close(fresh, np.c_[old[:, 1:], np.zeros(len(old))])
+    before, after = (traverse_util.flatten_dict(each, sep="/") for each in (before, after))
+    assert after.keys() == before.keys()
+    for name, old in before.items():
+        if "logits" in name:  # Calm is gone, and tired is new.
+            old = np.concatenate([old[..., 1:], np.zeros_like(old[..., :1])], -1)
+        tiny.assert_close(after[name], old)
 
 
 def test_a_new_run_may_drop_a_modality_but_not_reshape_the_model(run, relabelled, tmp_path):
@@ -135,7 +252,7 @@ def test_a_new_run_may_drop_a_modality_but_not_reshape_the_model(run, relabelled
     before, after = (
         restore_best(each / "checkpoints").weights["params"] for each in (run, tmp_path / "new")
     )
-    assert set(after) == {"text", "text_conversation", "classifier"}
+    assert set(after) == {"text", "text_conversation", "text_turn", "text_smoothing", "classifier"}
     tiny.assert_close(*(jax.tree.leaves(each["text"]) for each in (before, after)))
     wider = train(relabelled, tmp_path / "wider", *flags, "--config.model.width=300")
     assert "model.width is 300" in wider.err

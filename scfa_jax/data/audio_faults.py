@@ -7,11 +7,18 @@ from pathlib import Path
 from scfa_jax.conversation import Turn
 from scfa_jax.data.dataset import Dataset
 from scfa_jax.errors import UserError
-from scfa_jax.features.clips import Clip, clip_of
+from scfa_jax.features.clips import SILENT, Clip, clip_of
 
 log = logging.getLogger(__name__)
 
 MAX_SHARE, MIN_COUNT = 0.02, 20
+CLOCKS_DIFFER = 0.2  # Seconds of gaps, below which either clock cuts much the same sound.
+_CLOCK_USED = {
+    "player": "Times were read as a player shows them. If Whisper wrote them, set the clock to "
+    "`samples`, with --clock or a `clock` column.",
+    "samples": "Times were read as Whisper counts them, without the gaps. If they follow a "
+    "player, set the clock to `player`, with --clock or a `clock` column.",
+}
 
 
 def refuse_missing(turns: Sequence[Turn]) -> None:
@@ -31,14 +38,26 @@ def missing_files(turns: Iterable[Turn]) -> list[str]:
 def report_faults(datasets: Sequence[Dataset], max_seconds: float) -> None:
     clips = _distinct([turn for dataset in datasets for turn in dataset.turns])
     notes = {clip: note for dataset in datasets for clip, note in dataset.notes.items()}
-    unread = [fault_line(clips[clip], note.problem) for clip, note in notes.items() if note.problem]
-    _refuse_too_many(unread, len(clips))
-    for line in unread:
+    unheard = {clip: fault_line(clips[clip], n.problem) for clip, n in notes.items() if n.problem}
+    # Silent turns are no sign of a wrong path, unless there is nothing else.
+    nothing_heard = len(unheard) == len(clips)
+    faults = (clip for clip in unheard if nothing_heard or notes[clip].problem != SILENT)
+    _refuse_too_many([unheard[clip] for clip in faults], len(clips))
+    for line in unheard.values():
         log.warning("%s; the turn is judged without sound", line)
+    report_clocks((clip, note.gap_seconds) for clip, note in notes.items())
     for clip, note in notes.items():
         if note.seconds > max_seconds:
             cut = f"{note.seconds:.1f} s long; the first {max_seconds:g} s are heard"
             log.warning("%s (audio.max_seconds)", fault_line(clips[clip], cut))
+
+
+def report_clocks(gaps: Iterable[tuple[Clip, float]]) -> None:
+    """Says which clock cut each recording whose two clocks differ, by so many seconds."""
+    differing = {(clip.source, clip.clock): gap for clip, gap in gaps if gap > CLOCKS_DIFFER}
+    for (source, clock), gap in differing.items():
+        name = source if isinstance(source, Path) else "The recording"
+        log.warning("%s has %.1f s of gaps in its sound. %s", name, gap, _CLOCK_USED[clock])
 
 
 def _distinct(turns: Sequence[Turn]) -> dict[Clip, Turn]:

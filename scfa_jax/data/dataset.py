@@ -70,7 +70,10 @@ class Dataset:
             "speakers": self.speakers.tolist(),
             "labels": [turn.emotion for turn in self.turns],
             "text": [turn.text for turn in self.turns if self.reader],
-            "audio": [clip and (*clip[1:], self.notes[clip].checksum) for clip in self.clips],
+            "audio": [
+                clip and (clip.channel, clip.start, clip.end, self.notes[clip].checksum)
+                for clip in self.clips
+            ],
         }
         return {name: digest(values) for name, values in parts.items()}
 

@@ -3,7 +3,7 @@
 import functools
 import logging
 import threading
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from scfa_jax.devices import on_cpu
 from scfa_jax.errors import UserError
 from scfa_jax.features.clips import Clip, frame_sums, hearing_order
 from scfa_jax.features.frontend import Ears
+from scfa_jax.permissions import closed_bits, restrict
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,8 @@ class Note(NamedTuple):
     seconds: float
     problem: str
     checksum: str
+    notes: Sequence[str]
+    gap_seconds: float
 
 
 class Store:
@@ -52,6 +55,9 @@ class Store:
         if copy:
             copy.fetch(folder)
         with filelock.FileLock(folder.with_suffix(".lock")):
+            # TFDS sets the modes of its own files, so the folder around them keeps others out.
+            folder.mkdir(exist_ok=True)
+            restrict(folder, closed_bits(path for path in files if isinstance(path, Path)))
             builder = ClipFeatures(folder, hear, len(ordered), ears.format.shape)
             if not builder.is_prepared():
                 log.info("Extracting features from %d clips into %s", len(ordered), folder)

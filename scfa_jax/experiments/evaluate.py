@@ -20,12 +20,12 @@ def evaluate_split(workdir: Place, split: str, root: str | None = None) -> dict[
         raise UserError(f"{error}{advice}") from error
     if split not in corpus.splits:
         raise UserError(f"The corpus has no {split} split, only {' and '.join(corpus.splits)}.")
-    recognizer, wanted = Recognizer.load(run.folder), {split: corpus.splits[split]}
+    recognizer, inputs = Recognizer.load(run.folder), run.read_inputs()
+    left_out = set(inputs.left_out)
+    wanted = {split: [each for each in corpus.splits[split] if each.id not in left_out]}
     dataset = make_datasets(wanted, settings, recognizer.emotions, recognizer.frontend)[split]
     # A changed corpus may be split otherwise, which would put training turns among the test's.
-    before = {
-        name: marks for name, marks in run.read_inputs().fingerprints.items() if name == split
-    }
+    before = {name: marks for name, marks in inputs.fingerprints.items() if name == split}
     if changes := data_changes(before, {split: dataset.fingerprint()}):
         raise UserError(
             f"This is not the data that the run was trained with: {changes[0]}. "

@@ -11,6 +11,7 @@ from scfa_jax.data.audio_faults import refuse_missing, report_faults
 from scfa_jax.data.dataset import Dataset
 from scfa_jax.data.modalities import check_modalities
 from scfa_jax.data.store import Store
+from scfa_jax.experiments.overlap import content_keys, leave_out_trained
 from scfa_jax.experiments.text_start import choose_text_start
 from scfa_jax.experiments.warm_start import carry_weights, load_source
 from scfa_jax.features.clips import clip_of
@@ -60,6 +61,8 @@ def prepare(settings: Settings, wanted: Collection[str] = SPLITS) -> Prepared:
     datasets = make_datasets(
         splits, settings, corpus.emotions, frontend, training="train", pool=pool
     )
+    left_out = leave_out_trained(datasets, source, settings, corpus.emotions) if source else []
+    inherited = source.inputs.trained_on if source else []
     constants = {"text": text.constants} if text.constants else {}
     encoders = {"text": text.checksum} if text.checksum else {}
     if hears_already:
@@ -79,6 +82,8 @@ def prepare(settings: Settings, wanted: Collection[str] = SPLITS) -> Prepared:
         bert=text.bert._asdict() if text.bert else None,
         encoders=encoders,
         started_from=source.checksum() if source else "",
+        trained_on=sorted({*content_keys(datasets["train"]), *inherited}),
+        left_out=left_out,
         window_turns=_scoring_window(datasets["train"], settings),
         fingerprints={split: dataset.fingerprint() for split, dataset in datasets.items()},
         constants=constants,

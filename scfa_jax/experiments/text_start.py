@@ -1,6 +1,7 @@
 """What the text encoder starts from: learned embeddings, word vectors, BERT or another run."""
 
 import collections
+import functools
 import logging
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -60,12 +61,14 @@ def _check_window(sizes: BertSizes, settings: TextSettings) -> None:
 
 def _from_words(corpus: Corpus, settings: TextSettings) -> TextStart:
     turns = turns_in(corpus.splits["train"])
-    counts = collections.Counter(word for turn in turns for word in split_words(turn.text))
-    if settings.vectors.lower() == "none":
+    split = functools.partial(split_words, characters=settings.by_characters)
+    counts = collections.Counter(word for turn in turns for word in split(turn.text))
+    if settings.learns_embeddings:
         # Words seen once stay unknown, which trains the vector that new words will get.
-        return TextStart([UNKNOWN, *(word for word, count in counts.items() if count > 1)])
+        repeated = [word for word, count in counts.items() if count > 1]
+        return TextStart([UNKNOWN, *(sorted(repeated) if settings.sort_vocabulary else repeated)])
     # The slow reading of the file serves every fold. A run keeps only its own training words.
-    every = {word for turn in turns_in(corpus.conversations) for word in split_words(turn.text)}
+    every = {word for turn in turns_in(corpus.conversations) for word in split(turn.text)}
     words, vectors = load_vectors(settings.vectors, every, settings.common_words)
     kept = [i for i, word in enumerate(words) if i <= settings.common_words or word in counts]
     vocabulary, vectors = [words[i] for i in kept], vectors[kept]

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +63,8 @@ def _prepare_run(run: Run, settings: Settings) -> Prepared:
     prepared, resuming = prepare(settings), run.has_begun
     if resuming:
         check_same_inputs(run, prepared.inputs)
-    run.write_settings(_with_absolute_root(settings))
+    place = corpus_place(settings)  # Absolute, so that `eval --split` finds it from anywhere.
+    run.write_settings(settings.with_data(root=str(place)) if place else settings)
     if not resuming:
         run.write_inputs(prepared.inputs)
         if isinstance(ears := prepared.frontend.ears, WhisperEars):
@@ -100,7 +102,7 @@ def _write_results(
     return metrics
 
 
-def _with_absolute_root(settings: Settings) -> Settings:
-    """So that `eval --split` finds the corpus from any working directory."""
+def corpus_place(settings: Settings) -> Path | None:
+    """Where the corpus lies, unless it is downloaded or generated."""
     place = settings.data.root or (DEFAULT_PLACE if settings.data.corpus == "iemocap" else None)
-    return settings.with_data(root=str(Path(place).expanduser().absolute())) if place else settings
+    return Path(os.path.expanduser(place)).absolute() if place else None  # noqa: PTH111

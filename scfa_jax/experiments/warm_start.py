@@ -16,7 +16,7 @@ from scfa_jax.settings import Settings
 
 # The trained weights have these built in.
 FIXED_KEYS = {
-    "text": ("vectors", "common_words", "encoder", "frozen"),
+    "text": ("vectors", "common_words", "encoder", "frozen", "split_characters"),
     "audio": ("channels", "encoder", "normalise"),
     "model": (
         "width",
@@ -46,17 +46,22 @@ class Source(NamedTuple):
         return checksum(traverse_util.flatten_dict(self.weights, sep="/"))
 
 
-def inherit_settings(settings: Settings, overridden: Collection[str]) -> Settings:
-    """The source's text, audio and model settings, where the command leaves them at the default."""
+def inherit_settings(settings: Settings, asked: Collection[str]) -> Settings:
+    """Takes the text, audio and model settings from the source run.
+
+    `asked` are the keys that the command sets, by a flag or a variant. A config file's own values
+    count too, but give way where the source's weights have the setting built in.
+    """
     source = open_run(settings.train.start_from).read_settings()
     values, before = settings.model_dump(), source.model_dump()
     default = flatten(Settings().model_dump())
     for section, fixed in FIXED_KEYS.items():
         for field, value in values[section].items():
             key, old = f"{section}.{field}", before[section][field]
-            if value == default[key] and key not in overridden:
+            is_built_in = field in fixed and before[section].get("enabled", True)
+            if key not in asked and (is_built_in or value == default[key]):
                 values[section][field] = old
-            elif field in fixed and value != old and before[section].get("enabled", True):
+            elif is_built_in and value != old:
                 raise UserError(
                     f"{key} is {value!r}, but {settings.train.start_from} was trained with "
                     f"{old!r}. Leave it out: with train.start_from, the model is that run's."

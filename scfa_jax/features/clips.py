@@ -1,6 +1,7 @@
 """From audio files to each clip's features, on all cores."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -12,11 +13,13 @@ from jaxtyping import Int
 
 from scfa_jax.cache import file_checksum
 from scfa_jax.conversation import Turn
-from scfa_jax.features.decoding import SAMPLE_RATE, UnreadableAudio, convert, decode
+from scfa_jax.features.decoding import UnreadableAudio, convert, read_recording
+from scfa_jax.features.timeline import SAMPLE_RATE, Recording
 
 CLIPS_PER_PROCESS = 250  # Fewer take less time than a process takes to start.
 CLIPS_PER_ROUND = 128  # For each process.
 END_TOLERANCE = 0.5  # Seconds. Transcripts' last times often overshoot a little.
+LONGEST_OVERSHOOT = 30.0  # Seconds. Whisper may let its last segment fill a window of this length.
 LOUDEST = 8.0  # Processed sound may pass 1. Far past it, integers were cast without scaling.
 
 
@@ -27,10 +30,11 @@ class Samples:
 
 
 class Clip(NamedTuple):
-    source: Path | Samples
+    source: Path | Samples | Recording  # A file, a caller's array, or a file already decoded.
     channel: int | None
     start: float | None
     end: float | None
+    clock: str = "player"  # As in `Turn`.
 
 
 class FrameFormat(NamedTuple):
@@ -45,7 +49,8 @@ class FrameFormat(NamedTuple):
         return np.where(frames > 0, -(-(frames + self.gap) // self.block) * self.block, 0)
 
 
-EMPTY = "0 seconds long"
+# Problems that mean no sound, and not a fault in the file.
+EMPTY, SILENT = "0 seconds long", "digital silence"
 
 Extract = Callable[[np.ndarray], Any]  # From samples to frames. It is sent to other processes.
 
@@ -55,6 +60,8 @@ class Heard(NamedTuple):
     seconds: float = 0.0  # Before any cut to the limit.
     problem: str = ""  # Why there are no frames.
     checksum: str = ""  # Of the file's bytes, which unlike features are equal on every machine.
+    notes: Sequence[str] = ()  # For the turn's prediction.
+    gap_seconds: float = 0.0  # By how much the recording's two clocks differ, if times cut it.
 
 
 def frame_sums(frames: np.ndarray) -> np.ndarray:
@@ -69,7 +76,9 @@ def clip_of(turn: Turn) -> Clip | None:
     if isinstance(turn.audio, np.ndarray):
         assert turn.sample_rate
         return Clip(Samples(turn.audio, turn.sample_rate), turn.channel, turn.start, turn.end)
-    return Clip(Path(turn.audio), turn.channel, turn.start, turn.end)
+    # A whole clip has no times to keep, so nothing is put into its gaps.
+    clock = "samples" if turn.start is None and turn.end is None else turn.clock
+    return Clip(Path(turn.audio), turn.channel, turn.start, turn.end, clock)
 
 
 def hearing_order(clips: Iterable[Clip | None]) -> list[Clip]:
@@ -86,7 +95,7 @@ def hear(clips: Sequence[Clip], max_seconds: float, extract: Extract) -> Iterato
     groups = [list(group) for _, group in itertools.groupby(clips, lambda clip: clip[:2])]
     jobs = min(joblib.cpu_count(), len(groups), 1 + len(clips) // CLIPS_PER_PROCESS)
     # An array would be copied to another process whole, for each turn that is cut from it.
-    if jobs <= 1 or any(isinstance(clip.source, Samples) for clip in clips):
+    if jobs <= 1 or not all(isinstance(clip.source, Path) for clip in clips):
         for group in groups:
             yield from _hear_recording(group, max_seconds, extract)
         return
@@ -104,27 +113,35 @@ def _hear_all(clips: Sequence[Clip], max_seconds: float, extract: Extract) -> li
 
 
 def _hear_recording(clips: Sequence[Clip], max_seconds: float, extract: Extract) -> Iterator[Heard]:
-    source, channel, _, _ = clips[0]
+    source, checksum = clips[0].source, ""
     if isinstance(source, Samples):
-        yield from (_hear_clip(source, clip, max_seconds, extract) for clip in clips)
+        yield from (_hear_clip(source.values, source.rate, c, max_seconds, extract) for c in clips)
         return
-    try:
-        recording = Samples(decode(source, channel), SAMPLE_RATE)
-    except UnreadableAudio as error:
-        yield from [Heard(problem=str(error))] * len(clips)
-        return
-    checksum = file_checksum(source)
+    if isinstance(path := source, Path):
+        try:
+            source, checksum = read_recording(path, clips[0].channel), file_checksum(path)
+        except UnreadableAudio as error:
+            yield from [Heard(problem=str(error))] * len(clips)
+            return
+    assert isinstance(source, Recording)
+    without_gaps = functools.cache(source.without_gaps)
     for clip in clips:
-        yield _hear_clip(recording, clip, max_seconds, extract)._replace(checksum=checksum)
+        recording = source if clip.clock == "player" else without_gaps()
+        heard = _hear_clip(recording.samples, SAMPLE_RATE, clip, max_seconds, extract)
+        start, is_cut = clip.start or 0.0, clip.start is not None or clip.end is not None
+        if any(0 < at / SAMPLE_RATE - start <= heard.seconds for at in recording.damage):
+            heard = heard._replace(notes=(*heard.notes, "damaged_audio"))
+        yield heard._replace(checksum=checksum, gap_seconds=source.gap_seconds * is_cut)
 
 
-def _hear_clip(recording: Samples, clip: Clip, max_seconds: float, extract: Extract) -> Heard:
-    rate = recording.rate
-    length = len(recording.values) / rate
+def _hear_clip(
+    recording: np.ndarray, rate: int, clip: Clip, max_seconds: float, extract: Extract
+) -> Heard:
+    length = len(recording) / rate
     start, end = clip.start or 0.0, length if clip.end is None else clip.end
-    if max(start, end - END_TOLERANCE) > length:
+    if max(start, end - LONGEST_OVERSHOOT) > length:
         return Heard(problem=f"the turn's times run past the recording's end, at {length:.2f} s")
-    samples = recording.values[round(start * rate) : round(end * rate)]
+    samples = recording[round(start * rate) : round(end * rate)]
     heard = samples[: round(max_seconds * rate)]
     if isinstance(clip.source, Samples):
         if heard.dtype.kind == "f" and not np.abs(heard).max(initial=0) <= LOUDEST:
@@ -134,4 +151,10 @@ def _hear_clip(recording: Samples, clip: Clip, max_seconds: float, extract: Extr
         return Heard(problem=EMPTY)
     if not np.abs(heard).max() < 1e9:
         return Heard(problem="corrupt: its samples are out of range")
-    return Heard(extract(heard), len(samples) / rate)
+    if not heard.any():
+        return Heard(problem=SILENT)
+    notes = {
+        "shortened_audio": len(samples) / rate > max_seconds,
+        "ends_past_audio": end - length > END_TOLERANCE,
+    }
+    return Heard(extract(heard), len(samples) / rate, notes=tuple(filter(notes.get, notes)))

@@ -60,9 +60,10 @@ def make_frontend(
     if text.enabled and pretrained:
         reader = Subwords(tokenizer, text.window_tokens, causal=settings.model.causal)
     elif text.enabled:
-        reader = Vocabulary(vocabulary)
+        reader = Vocabulary(vocabulary, characters=text.by_characters)
     if audio.enabled and pretrained:
-        dtype = compute_dtype(settings.train.precision)
+        # Folds share one set of features, so their training clips are scored too.
+        dtype = compute_dtype("float32" if settings.data.is_folded else settings.train.precision)
         ears = WhisperEars(ModelFiles(whisper, "audio.encoder"), audio.max_seconds, dtype)
     elif audio.enabled:
         ears = MelEars(audio.max_seconds)

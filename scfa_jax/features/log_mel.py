@@ -9,7 +9,7 @@ import scipy.sparse
 from jaxtyping import Float
 from numpy.lib.stride_tricks import sliding_window_view
 
-from scfa_jax.features.decoding import SAMPLE_RATE
+from scfa_jax.features.timeline import SAMPLE_RATE
 
 WINDOW = SAMPLE_RATE * 25 // 1000  # Samples.
 HOP = SAMPLE_RATE * 10 // 1000  # Samples.
@@ -18,7 +18,7 @@ MELS = 40
 FLOOR = 1e-6  # Mel power, below a quiet room's: digital silence is no outlier.
 FRAMES_PER_SECOND = SAMPLE_RATE // HOP
 # Part of the feature cache's key. The last entry counts changes to decoding and to the code below.
-RECIPE = (SAMPLE_RATE, WINDOW, HOP, FFT_SIZE, MELS, FLOOR, 2)
+RECIPE = (SAMPLE_RATE, WINDOW, HOP, FFT_SIZE, MELS, FLOOR, 3)
 
 
 @functools.cache

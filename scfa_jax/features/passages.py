@@ -22,6 +22,9 @@ class Reader(Protocol):
     def excess(self, text: str) -> str:
         """How a turn's text passes the limit, if it does."""
 
+    def can_read(self, text: str) -> bool:
+        """Whether the text has a word that means something to the model."""
+
     def passages(self, turns: Sequence[Turn]) -> list[Passage]:
         """Turns are numbered from 0."""
 

@@ -1,5 +1,6 @@
 """A dialogue as a BERT-family encoder reads it: `<s> A: Hello.</s> B: Hi!</s>`."""
 
+import re
 import string
 from collections.abc import Sequence
 
@@ -26,11 +27,22 @@ class Subwords:
         self._tokenizer.no_truncation()
         self._tokenizer.encode_special_tokens = True  # A turn that says "[SEP]" stays text.
         self._start, self._separator = self._tokenizer.encode("").ids
+        added = self._tokenizer.get_added_tokens_decoder()
+        self._special = {number for number, token in added.items() if token.special}
 
     def excess(self, text: str) -> str:
         if len(text) <= MAX_TURN_CHARACTERS:
             return ""
         return f"{len(text):,} characters, and the limit is {MAX_TURN_CHARACTERS:,}"
+
+    def can_read(self, text: str) -> bool:
+        """A tokenizer gives a foreign script unknown tokens, or spells each letter out in bytes."""
+        letters = " ".join(re.findall(r"[^\W_]+", plain_punctuation(text)))
+        tokens = self._tokenizer.encode(letters, add_special_tokens=False).ids
+        known = [token for token in tokens if token not in self._special]
+        # A token that holds only part of a letter decodes to the replacement character.
+        pieces = self._tokenizer.decode_batch([[token] for token in known])
+        return bool(known) and 2 * sum("\ufffd" in piece for piece in pieces) < len(known)
 
     def passages(self, turns: Sequence[Turn]) -> list[Passage]:
         """Overlapping where the dialogue is too long, with every token pooled exactly once."""

@@ -4,8 +4,8 @@ import librosa
 import numpy as np
 from jaxtyping import Float
 
-from scfa_jax.features.decoding import SAMPLE_RATE
 from scfa_jax.features.log_mel import mel_power
+from scfa_jax.features.timeline import SAMPLE_RATE
 
 FFT_SIZE = 400  # Samples.
 # Each further view's speed and sample rate. The encoder is frozen, so variety has to be there

@@ -30,7 +30,8 @@ LENGTHS = (128, 192, 256, 320, 384, 448, 512, 640, 768, 1024, 1536, 2048)
 class WhisperEars:
     """A stored "frame" is one view of the whole clip."""
 
-    def __init__(self, files: ModelFiles, max_seconds: float, dtype: Any) -> None:
+    def __init__(self, files: ModelFiles, max_seconds: float, training_dtype: Any) -> None:
+        """Clips to score are always encoded in float32, so that every machine gives the same."""
         # The weights are read again when they are needed, so that training does not hold them.
         config, tensors = read_whisper(files)
         try:
@@ -38,7 +39,7 @@ class WhisperEars:
         except KeyError as error:
             raise files.error(f"lacks {error}") from error
         self._files, self._max_seconds, self._variables = files, max_seconds, None
-        self._model, self.checksum = Whisper(self._sizes, dtype), checksum(tensors)
+        self._training_dtype, self.checksum = training_dtype, checksum(tensors)
         shape = (self._sizes.layers + 1, self._sizes.width)
         self.format = FrameFormat(shape, block=VIEWS, gap=0, multiple=8 * VIEWS)
 
@@ -53,8 +54,11 @@ class WhisperEars:
         write_model(folder, *read_whisper(self._files))
 
     def recipe(self, *, training: bool) -> Any:
-        views = ALTERATIONS if training else ()
-        return RECIPE, self._max_seconds, self.checksum, self._model.dtype, views, self.format.shape
+        views, dtype = ALTERATIONS if training else (), self._model(training).dtype
+        return RECIPE, self._max_seconds, self.checksum, dtype, views, self.format.shape
+
+    def _model(self, training: bool) -> Whisper:
+        return Whisper(self._sizes, self._training_dtype if training else jnp.float32)
 
     def hear(self, clips: Sequence[Clip], *, training: bool) -> Iterator[Heard]:
         views = VIEWS if training else 1
@@ -62,11 +66,14 @@ class WhisperEars:
         variables = self._variables or self._load()
         stream = hear(clips, self._max_seconds, mels)
         while group := list(itertools.islice(stream, CLIPS_AT_A_TIME)):
-            pooled = iter(self._pool(variables, [view for each in group for view in each.frames]))
+            inputs = [view for each in group for view in each.frames]
+            pooled = iter(self._pool(self._model(training), variables, inputs))
             for each in group:
                 yield each._replace(frames=[next(pooled) for _ in each.frames])
 
-    def _pool(self, variables: Any, inputs: Sequence[np.ndarray]) -> Float[np.ndarray, "n ..."]:
+    def _pool(
+        self, model: Whisper, variables: Any, inputs: Sequence[np.ndarray]
+    ) -> Float[np.ndarray, "n ..."]:
         limit = 2 * self._sizes.positions
         by_length = collections.defaultdict(list)
         for i, log_mel in enumerate(inputs):
@@ -84,7 +91,7 @@ class WhisperEars:
             frames = np.zeros(rows, np.int32)
             for row, (_, piece) in enumerate(part):
                 log_mel[row, : len(piece)], frames[row] = piece, len(piece)
-            return _sum_states(self._model, variables, log_mel, frames)
+            return _sum_states(model, variables, log_mel, frames)
 
         sums, counts = np.zeros((len(inputs), *self.format.shape)), np.zeros((len(inputs), 1, 1))
         for (*_, part), totals in zip(calls, side_by_side(encode, calls), strict=True):

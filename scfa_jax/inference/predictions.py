@@ -1,7 +1,7 @@
 """What the model says of a turn, as an object and as a record of `predictions.jsonl`."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,7 +31,9 @@ class Prediction:
     audio: str | None
     start: float | None
     end: float | None
-    notes: tuple[str, ...]  # Of "no_audio" and "shortened_audio".
+    notes: tuple[str, ...]  # docs/predict.md lists them.
+    channel: int | None = None
+    clock: str | None = None  # Only where it is not a player's.
 
     def record(self) -> dict[str, Any]:
         """For JSON, without what is not known."""
@@ -73,13 +75,18 @@ def make_predictions(
             start=turn.start,
             end=turn.end,
             notes=noted,
+            channel=turn.channel,
+            clock=None if turn.clock == "player" else turn.clock,
         )
 
 
-def in_input_order(
-    predictions: Iterator[Prediction], conversations: Sequence[Conversation]
-) -> list[Prediction]:
-    """A file may interleave its conversations."""
-    rows = (turn.row for turn in turns_in(conversations))
-    pairs = sorted(zip(rows, predictions, strict=True), key=lambda pair: pair[0])
-    return [prediction for _, prediction in pairs]
+def with_rows(
+    predictions: Iterable[Prediction], conversations: Sequence[Conversation]
+) -> list[tuple[int, Prediction]]:
+    """Pairs predictions, which are in the conversations' order, with their turns' input rows."""
+    return list(zip((turn.row for turn in turns_in(conversations)), predictions, strict=True))
+
+
+def in_input_order(by_row: Iterable[tuple[int, Prediction]]) -> list[Prediction]:
+    """Sorts pairs of a turn's row and its prediction, as a file may interleave conversations."""
+    return [prediction for _, prediction in sorted(by_row, key=lambda pair: pair[0])]

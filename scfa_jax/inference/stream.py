@@ -8,10 +8,14 @@ import numpy as np
 
 from scfa_jax.cache import file_stamp
 from scfa_jax.conversation import Conversation, Turn, speaker_numbers
+from scfa_jax.data.audio_faults import report_clocks
+from scfa_jax.devices import refuse_forked_process
 from scfa_jax.errors import UserError
-from scfa_jax.features.decoding import SAMPLE_RATE, UnreadableAudio, decode
+from scfa_jax.features.clips import Clip, clip_of
+from scfa_jax.features.decoding import UnreadableAudio, read_recording
 from scfa_jax.inference.encoding import join, select
 from scfa_jax.inference.hearing import hear_turns
+from scfa_jax.inference.notes import turn_notes
 from scfa_jax.inference.predictions import Prediction, make_predictions
 from scfa_jax.inference.scoring import Judgement, Scorer
 from scfa_jax.inference.turns import checked
@@ -34,12 +38,16 @@ class Stream:
         self._turns: list[Turn] = []
         self._text: Utterances | None = None
         self._sound: Utterances | None = None
-        self._decode = functools.lru_cache(RECORDINGS_KEPT)(lambda *key: decode(*key[:2]))
+        self._decode = functools.lru_cache(RECORDINGS_KEPT)(lambda *key: read_recording(*key[:2]))
 
     def __call__(self, turn: Turn) -> Prediction:
+        refuse_forked_process()
         scorer, turn = self._scorer, checked(turn, f"Turn {self._count}")
         scorer.frontend.check([turn])
-        sound, notes = hear_turns(scorer, [self._from_memory(turn)])
+        clips = [self._clip_of(turn)]
+        sound, found = hear_turns(scorer, [turn], clips)
+        if not self._count:
+            report_clocks((clip, heard.gap_seconds) for clip, heard in found.items())
         window = scorer.windows([len(self._turns) + 1])[-1]
         dropped = window.seen.start
         turns = [*self._turns[dropped:], dataclasses.replace(turn, audio=None)]
@@ -52,7 +60,7 @@ class Stream:
         (prediction,) = make_predictions(
             [Conversation(self._conversation, (turn,))],
             Judgement(*(part[-1:] for part in judged)),
-            notes,
+            turn_notes([turn], clips, found, scorer.frontend),
             scorer.emotions,
             self._temperature,
             self._count,
@@ -60,18 +68,16 @@ class Stream:
         self._count, self._turns, self._text, self._sound = self._count + 1, turns, text, sound
         return prediction
 
-    def _from_memory(self, turn: Turn) -> Turn:
+    def _clip_of(self, turn: Turn) -> Clip | None:
         """A recording that turns are cut from is decoded once, for as long as it is unchanged."""
-        is_cut = turn.start is not None or turn.end is not None
-        if not (is_cut and isinstance(turn.audio, Path) and self._scorer.frontend.ears):
-            return turn
+        clip, is_cut = clip_of(turn), turn.start is not None or turn.end is not None
+        if not (clip and is_cut and isinstance(clip.source, Path) and self._scorer.frontend.ears):
+            return clip
         try:
-            samples = self._decode(turn.audio, turn.channel, file_stamp(turn.audio))
+            recording = self._decode(clip.source, clip.channel, file_stamp(clip.source))
         except UnreadableAudio:
-            return turn  # Hearing it names the fault.
-        return dataclasses.replace(
-            turn, audio=samples[:, None], sample_rate=SAMPLE_RATE, channel=None
-        )
+            return clip  # Hearing it names the fault.
+        return clip._replace(source=recording)
 
 
 def _extended(old: Utterances | None, dropped: int, new: Utterances | None) -> Utterances | None:

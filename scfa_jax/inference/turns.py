@@ -28,6 +28,8 @@ def checked(turn: Any, origin: str) -> Turn:
             raise ValueError(f"it ends ({end}) before it starts ({start})")
         if not (turn.channel is None or isinstance(turn.channel, numbers.Integral)):
             raise ValueError(f"the channel is {turn.channel!r}. Count channels from 0")
+        if turn.clock not in ("player", "samples"):
+            raise ValueError(f"the clock is {turn.clock!r}. Give 'player' or 'samples'")
         audio = _audio(turn.audio, turn.sample_rate)
     except ValueError as error:
         raise UserError(f"{origin}: {error}.") from None

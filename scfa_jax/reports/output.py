@@ -1,34 +1,36 @@
 """Sending predictions to a file or a stream, in the format that suits it."""
 
+import itertools
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
 from scfa_jax.atomic import atomic_write
 from scfa_jax.errors import UserError
+from scfa_jax.reports.ownership import is_own_output, remember_output
 from scfa_jax.reports.records import Record
 from scfa_jax.reports.spreadsheet import spreadsheet
 from scfa_jax.reports.terminal import table
 
 
-def _json_lines(records: Sequence[Record]) -> str:
-    return "".join(json.dumps(record) + "\n" for record in records)
+def _json_lines(records: Iterable[Record]) -> Iterator[str]:
+    return (json.dumps(record) + "\n" for record in records)
 
 
-def _html(records: Sequence[Record]) -> str:
+def _html(records: Iterable[Record]) -> Iterator[str]:
     # Imported here so that the other formats do not wait for Jinja.
     from scfa_jax.reports.conversation import conversation_report
 
-    return conversation_report(records)
+    yield conversation_report(list(records))
 
 
 _FORMATS = {".jsonl": _json_lines, ".csv": spreadsheet, ".html": _html, ".htm": _html}
 
 
-def check_output(path: Path) -> None:
-    """Refuses a path that `write_predictions` could not write, so that no work is wasted."""
+def check_output(path: Path, *, overwrite: bool = False) -> None:
+    """Refuses a path that `write_predictions` could not or must not write."""
     try:
         nearest = next(place for place in (path, *path.parents) if place.exists())
     except OSError as error:
@@ -44,25 +46,40 @@ def check_output(path: Path) -> None:
         raise _cannot_write(path, f"{folder} is not a folder")
     if not os.access(folder, os.W_OK):
         raise _cannot_write(path, f"{folder} is read-only")
+    if nearest == path and path.stat().st_size and not (overwrite or is_own_output(path)):
+        raise UserError(
+            f"{path} exists, and is not an unedited output of `scfa predict`. "
+            "Choose another --output, or add --overwrite to replace it."
+        )
 
 
-def write_predictions(path: Path, records: Sequence[Record]) -> None:
-    """Writes JSON Lines, CSV or an HTML report, by the path's extension."""
-    check_output(path)
-    # A transcript in JSON can hold half a surrogate pair, which UTF-8 cannot.
-    content = _FORMATS[path.suffix.lower()](records).encode(errors="replace")
+def write_predictions(path: Path, records: Iterable[Record], *, overwrite: bool = False) -> int:
+    """Writes JSON Lines, CSV or an HTML report, by the path's extension. Returns the turns' count.
+
+    The lines go to a temporary file as they come, which takes the path's place when it is whole.
+    """
+    check_output(path, overwrite=overwrite)
+    count = itertools.count()
+    counted = (record for record, _ in zip(records, count, strict=False))
     try:
         with atomic_write(path) as file:
-            file.write(content)
+            for text in _FORMATS[path.suffix.lower()](counted):
+                # A transcript in JSON can hold half a surrogate pair, which UTF-8 cannot.
+                file.write(text.encode(errors="replace"))
+            check_output(path, overwrite=overwrite)  # It may have been edited in the meantime.
     except OSError as error:
+        if error.filename and Path(error.filename).parent != path.parent:
+            raise  # The records are made as they are written, so the fault may be an input's.
         raise _cannot_write(path, error.strerror) from error
+    remember_output(path)
+    return next(count)
 
 
-def print_predictions(records: Sequence[Record], stream: TextIO) -> None:
+def print_predictions(records: Iterable[Record], stream: TextIO) -> None:
     """Prints a table for a person at a terminal, and JSON Lines for a program."""
-    text = table(records) if stream.isatty() else _json_lines(records)
     encoding = stream.encoding or "utf-8"
-    stream.write(text.encode(encoding, errors="replace").decode(encoding))
+    for text in [table(list(records))] if stream.isatty() else _json_lines(records):
+        stream.write(text.encode(encoding, errors="replace").decode(encoding))
 
 
 def _cannot_write(path: Path, cause: str | None) -> UserError:

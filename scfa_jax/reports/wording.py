@@ -2,7 +2,14 @@
 
 import re
 
-NOTES = {"no_audio": "Judged without audio", "shortened_audio": "Judged on shortened audio"}
+NOTES = {
+    "no_audio": "Judged without audio",
+    "shortened_audio": "Judged on shortened audio",
+    "damaged_audio": "Part of its audio is damaged",
+    "ends_past_audio": "Ends after the recording does",
+    "no_words": "The model could read none of its words",
+    "mended_times": "Its times were reversed",
+}
 
 _BREAKS = re.compile(r"[\t-\r\x85\u2028\u2029]+")
 # Controls drive a terminal, direction overrides reorder what follows them, and UTF-8 cannot hold

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import importlib.metadata
-import itertools
 import json
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -29,6 +28,10 @@ LIBRARIES = ("scfa_jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "
 SCORED_SPLITS = ("validation", "test")
 METRICS, PREDICTIONS, REPORT = "metrics.json", "predictions.jsonl", "report.html"
 HISTORY = "history.jsonl"
+RESULTS = (
+    REPORT,
+    *(f"{split}/{name}" for split in SCORED_SPLITS for name in (METRICS, PREDICTIONS)),
+)
 OUTPUTS = (HISTORY, REPORT, "inputs", "checkpoints", *SCORED_SPLITS, "tensorboard")
 
 
@@ -42,6 +45,8 @@ class Inputs:
     bert: dict[str, Any] | None  # That encoder's sizes.
     encoders: dict[str, str]  # Checksums of the pretrained weights, by modality.
     started_from: str  # A checksum of the model that train.start_from gave, if any.
+    trained_on: list[str]  # Checksums of the training conversations, and of those of that model.
+    left_out: list[str]  # Ids of conversations that are not scored, as that model trained on them.
     window_turns: int  # The most turns to score together, if data.window_turns allows as many.
     fingerprints: dict[str, dict[str, str]]  # By split.
     constants: dict[str, Any]  # Word vectors and feature statistics, as Flax variables.
@@ -83,12 +88,15 @@ class Run:
     @property
     def has_begun(self) -> bool:
         """Its results count too, since people delete checkpoints to save space."""
-        return has_checkpoints(self.checkpoints) or (self.folder / REPORT).exists()
+        return has_checkpoints(self.checkpoints) or self.has_results
+
+    @property
+    def has_results(self) -> bool:
+        return any((self.folder / name).exists() for name in RESULTS)
 
     def clear_results(self) -> None:
-        (self.folder / REPORT).unlink(missing_ok=True)
-        for split, name in itertools.product(SCORED_SPLITS, (METRICS, PREDICTIONS)):
-            (self.folder / split / name).unlink(missing_ok=True)
+        for name in RESULTS:
+            (self.folder / name).unlink(missing_ok=True)
 
     def read_results(self) -> tuple[History, dict[str, dict[str, Any]]] | None:
         """The history and each split's metrics, if the run has been scored since it last moved."""

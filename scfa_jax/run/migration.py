@@ -18,13 +18,16 @@ def migrate_settings(values: dict[str, Any]) -> dict[str, Any]:
     }
     return values | {
         "model": paper | model,
+        "text": {"split_characters": False, "sort_vocabulary": False} | values["text"],
         "audio": {"normalise": not has_whisper} | values["audio"],
         "train": {"stop_on": "loss", "crop_turns": 0} | values["train"],
     }
 
 
 def migrate_inputs(fields: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 kept a scoring step's size, which held every window that the run had scored."""
+    """Until format 4, no run recorded the conversations that it was trained on."""
+    fields = {"trained_on": [], "left_out": []} | fields
+    # Format 1 kept a scoring step's size, which held every window that the run had scored.
     if "capacity" not in fields:
         return fields
     current = {key: value for key, value in fields.items() if key != "capacity"}

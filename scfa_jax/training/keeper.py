@@ -32,6 +32,11 @@ class Keeper:
         """Where the run was, if it had begun."""
         run = self._run
         state, progress = restore_latest(run.checkpoints, like) or (None, Progress())
+        if state is None and run.has_results:
+            raise UserError(
+                f"{run.place} is a finished run with no state to resume from, and starting again "
+                "would replace its results. Train in another --workdir, or delete this one."
+            )
         epochs = len(progress.history)
         if progress.steps:
             log.info("Resuming epoch %d after step %d", epochs + 1, progress.steps)

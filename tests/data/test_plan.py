@@ -14,7 +14,7 @@ from scfa_jax.conversation import Conversation, Turn
 from scfa_jax.data.batching import Share, make_batch, updates
 from scfa_jax.data.packing import fill_rows
 from scfa_jax.data.plan import plan_steps, step_parts, training_capacity, turns_of
-from scfa_jax.windows import cut_windows
+from scfa_jax.windows import crop_lengths, cut_windows
 from tests import tiny
 
 SETTINGS = tiny.settings(data__window_turns=10, train__batch_turns=8)
@@ -153,3 +153,13 @@ def test_rows_hold_each_sequence_once_and_no_two_could_be_one(lengths):
     assert (
         max(totals, default=0) <= 50 < min(map(sum, itertools.combinations(totals, 2)), default=99)
     )
+
+
+@given(st.lists(st.integers(1, 200), max_size=5), st.integers(1, 40))
+def test_crops_are_the_fewest_near_equal_parts_that_fit(lengths, limit):
+    assert crop_lengths(lengths, 0) == lengths
+    for length in lengths:
+        crops = crop_lengths([length], limit)
+        assert sum(crops) == length
+        assert max(crops) <= min(limit, min(crops) + 1)
+        assert (len(crops) - 1) * limit < length

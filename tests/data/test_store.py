@@ -14,7 +14,7 @@ from scfa_jax.data.store import Store
 from scfa_jax.errors import UserError
 from scfa_jax.features import clips as clips_module
 from scfa_jax.features.clips import Clip
-from scfa_jax.features.decoding import decode
+from scfa_jax.features.decoding import decode, read_recording
 from scfa_jax.features.frontend import MelEars
 from scfa_jax.features.log_mel import log_mel
 from tests import tiny
@@ -72,7 +72,9 @@ def test_making_a_store_uses_no_network_and_prints_nothing(clips, monkeypatch, c
 
 def test_features_are_extracted_again_only_when_a_file_or_a_setting_changes(clips, monkeypatch):
     decoded = []
-    monkeypatch.setattr(clips_module, "decode", lambda *a: decoded.append(a) or decode(*a))
+    monkeypatch.setattr(
+        clips_module, "read_recording", lambda *a: decoded.append(a) or read_recording(*a)
+    )
 
     def extracts(seconds):
         decoded.clear()
@@ -96,7 +98,9 @@ def test_turns_are_cut_from_a_recording_that_is_decoded_once(tmp_path, monkeypat
         clip(path, 3, 4, 0),
     ]
     decoded = []
-    monkeypatch.setattr(clips_module, "decode", lambda *a: decoded.append(a) or decode(*a))
+    monkeypatch.setattr(
+        clips_module, "read_recording", lambda *a: decoded.append(a) or read_recording(*a)
+    )
     store = Store(cuts, MelEars(45))
     assert decoded == [(path, 0), (path, 1)]
     np.testing.assert_array_equal(store.read(cuts[1]), log_mel(decode(path, 1)[8000:24_000]))

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scfa_jax.errors import UserError
-from scfa_jax.features.decoding import SAMPLE_RATE, UnreadableAudio, decode
+from scfa_jax.features.decoding import UnreadableAudio, convert, decode, read_recording
+from scfa_jax.features.timeline import SAMPLE_RATE
 from tests.corpora.reading import SHARED, mangled, needs_shared, read, seeded, turns_of
 from tests.trees import in_centre, tone, write_encoded, write_meld, write_wav
 
@@ -97,18 +98,39 @@ def test_samples_that_are_not_numbers_are_corrupt(tmp_path):
         decode(write_encoded(tmp_path / "a.wav", sound, "mono", SAMPLE_RATE, "pcm_f32le"))
 
 
-@pytest.mark.parametrize("which", [5, -1])
-def test_a_damaged_packet_is_forgiven_only_at_an_end(tmp_path, which):
+@pytest.mark.parametrize(("which", "noted"), [(5, 1), (-1, 0)])
+def test_a_damaged_packet_is_skipped_and_noted_unless_at_an_end(tmp_path, which, noted):
     path = write_encoded(tmp_path / "a.mp4", tone(0.5, 48_000)[None], "mono")
     with av.open(str(path)) as container:
         packet = [bytes(packet) for packet in container.demux() if packet.size][which]
     head, _, tail = path.read_bytes().rpartition(packet)
     path.write_bytes(head + bytes(len(packet)) + tail)
-    if which == -1:
-        assert len(decode(path)) > 0.45 * SAMPLE_RATE
-    else:
-        with pytest.raises(UnreadableAudio, match="corrupt"):
-            decode(path)
+    recording = read_recording(path)
+    assert len(recording.samples) > 0.45 * SAMPLE_RATE
+    assert len(recording.damage) == noted
+
+
+def test_channels_in_opposite_phase_do_not_cancel(tmp_path):
+    sound = tone(0.2, SAMPLE_RATE)
+    channels = np.stack([sound, -0.9 * sound])
+    for mixed in (
+        decode(write_wav(tmp_path / "a.wav", channels)),
+        convert(channels.T, 16_000, None),
+    ):
+        np.testing.assert_allclose(mixed, 0.95 * sound, atol=1e-4)
+
+
+def test_a_file_that_would_be_read_at_a_guessed_rate_or_in_part_is_refused(tmp_path):
+    for raw in (tmp_path / "a.ul", tmp_path / "a.ulaw"):
+        raw.write_bytes(bytes(range(256)) * 30)
+        with pytest.raises(UnreadableAudio, match="no header"):
+            decode(raw)
+    whole = write_wav(tmp_path / "a.wav", tone(0.5, SAMPLE_RATE)).read_bytes()
+    (tmp_path / "a.wav").write_bytes(whole + whole[44:])
+    with pytest.raises(UnreadableAudio, match="longer than its header says"):
+        decode(tmp_path / "a.wav")
+    (tmp_path / "a.wav").write_bytes(whole + b"ID3" + bytes(9000))
+    assert len(decode(tmp_path / "a.wav")) == 8000
 
 
 def test_neither_a_name_nor_a_playlist_opens_a_url(tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
 from scfa_jax.batch import PAD
 from scfa_jax.conversation import Turn
@@ -39,3 +40,17 @@ def test_every_token_is_pooled_once_with_context_on_both_sides_of_each_cut(lengt
         assert TOKENS[ids[0]] == "<s>"
         assert (turn[1] == PAD) == (number > 0)
         assert (turn[-1] == PAD) == (number < len(passages) - 1)
+
+
+def test_a_script_that_is_unknown_or_spelled_in_bytes_cannot_be_read():
+    made = Tokenizer(models.BPE())
+    made.pre_tokenizer, made.decoder = pre_tokenizers.ByteLevel(), decoders.ByteLevel()
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    made.train_from_iterator(
+        ["the kettle"],
+        trainers.BpeTrainer(special_tokens=["<s>", "</s>"], initial_alphabet=alphabet),
+    )
+    made.post_processor = processors.BertProcessing(("</s>", 1), ("<s>", 0))
+    for reader in (Subwords(made.to_str(), 32), Subwords(tokenizer(), 32)):
+        texts = ("the kettle", "Это чайник.", "水壶", "\N{POUTING FACE}!", "")
+        assert list(map(reader.can_read, texts)) == [True, False, False, False, False]

@@ -35,3 +35,15 @@ def test_a_new_word_keeps_its_place_as_unknown():
 def test_a_turn_past_the_limit_is_refused_with_its_line():
     with pytest.raises(UserError, match=r"a\.csv:7.*2,001 words"):
         Frontend(Vocabulary([UNKNOWN]), None).check([Turn(text="la " * 2001, origin="a.csv:7")])
+
+
+def test_chinese_and_japanese_can_be_split_into_characters():
+    assert split_words("很好ok, ありがとう", characters=True) == [*"很好", "ok", ",", *"ありがとう"]
+
+
+@pytest.mark.parametrize(
+    ("text", "readable"),
+    [("The шкаф.", True), ("Это шкаф.", False), ("\N{POUTING FACE}.", False), ("", False)],
+)
+def test_a_turn_can_be_read_only_if_a_known_word_has_letters(text, readable):
+    assert Vocabulary([UNKNOWN, "the", ".", "\N{POUTING FACE}"]).can_read(text) == readable

@@ -77,8 +77,24 @@ def test_a_full_disk_is_explained_and_keeps_the_old_file(tmp_path, monkeypatch):
     (tmp_path / "out.csv").write_text("old")
     monkeypatch.setattr("os.fsync", full)
     with pytest.raises(UserError, match="No space left"):
-        write_predictions(tmp_path / "out.csv", [record()])
+        write_predictions(tmp_path / "out.csv", [record()], overwrite=True)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("name", ["out.jsonl", "out.csv", "out.html"])
+def test_only_our_own_unedited_output_is_replaced_unless_asked(tmp_path, name):
+    (path := tmp_path / name).touch()
+    for text in ("first", "second"):
+        assert write_predictions(path, [record(text=text)]) == 1
+    # The same bytes under another name may be a run's own predictions.
+    (copy := path.with_stem("copy")).write_bytes(path.read_bytes())
+    path.write_bytes(corrected := path.read_bytes().replace(b"second", b"corrected"))
+    for other in (copy, path):
+        with pytest.raises(UserError, match="--overwrite"):
+            write_predictions(other, [record()])
+    assert path.read_bytes() == corrected
+    write_predictions(path, [record(text="third")], overwrite=True)
+    assert b"third" in path.read_bytes()
 
 
 def test_importing_loads_nothing_heavy():
@@ -89,6 +105,7 @@ def test_importing_loads_nothing_heavy():
 
 def test_csv_holds_every_field(tmp_path):
     known = {"label": "text", "audio": "a.wav", "start": 0.0, "end": 1.5, "notes": ["no_audio"]}
+    known |= {"channel": 0, "clock": "samples"}
     attended = [{"turn": 1, "weight": 0.5}, {"turn": 0, "weight": 0.25}]
     turn = record(2, emotions=("confidence", "text"), confidence=0.75, attended=attended, **known)
     assert list(zip(*csv_rows(tmp_path, [turn]), strict=True)) == [
@@ -102,6 +119,8 @@ def test_csv_holds_every_field(tmp_path):
         ("audio", "a.wav"),
         ("start", "0.0"),
         ("end", "1.5"),
+        ("channel", "0"),
+        ("clock", "samples"),
         ("notes", "no_audio"),
         ("attended", "turn 1 (50%), turn 0 (25%)"),
         ("probability_confidence", "0.75"),
