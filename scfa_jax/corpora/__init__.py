@@ -4,10 +4,18 @@ from pathlib import Path
 
 from scfa_jax.conversation import Corpus
 from scfa_jax.corpora.iemocap import read_iemocap
-from scfa_jax.corpora.manifest import read_conversations, read_manifest
+from scfa_jax.corpora.manifest import read_manifest
+from scfa_jax.corpora.transcripts import conversations_by_file, read_conversations
+from scfa_jax.corpora.turns import emotion_name
 from scfa_jax.errors import UserError
 
-__all__ = ["read_conversations", "read_corpus", "read_manifest"]
+__all__ = [
+    "conversations_by_file",
+    "emotion_name",
+    "read_conversations",
+    "read_corpus",
+    "read_manifest",
+]
 
 
 def read_corpus(

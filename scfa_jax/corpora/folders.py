@@ -1,73 +1,82 @@
-"""Chooses the transcripts in a folder: one for each name."""
+"""Chooses the transcripts in a folder: one for each call."""
 
 import collections
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from scfa_jax.corpora.formats import READERS, is_prediction, read_transcript
-from scfa_jax.corpora.limits import check_rows
+from scfa_jax.corpora.columns import Columns, is_prediction
+from scfa_jax.corpora.formats import READERS, read_transcript
+from scfa_jax.corpora.recordings import Recordings
 from scfa_jax.corpora.table import NoTurnsError, Table
 from scfa_jax.errors import UserError
 
 _log = logging.getLogger(__name__)
 
+_MANIFESTS = {".xlsx", ".csv", ".jsonl", ".ndjson"}
 
-def read_folder(folder: Path, group: str) -> list[tuple[Path, Table]]:
-    """In order of name. Subfolders are not searched."""
-    chosen: list[tuple[Path, Table]] = []
-    outputs: list[tuple[Path, Table]] = []
-    count = 0
-    for paths in _namesakes(folder):
-        if not (tables := _read_each(paths, group)):
-            continue
-        best = max(tables, key=lambda path: _richness(tables[path]))
-        if others := [path.name for path in tables if path != best]:
-            _log.info("%s is read in place of %s.", best, ", ".join(others))
-        is_output = all(map(is_prediction, tables.values()))
-        (outputs if is_output else chosen).append((best, tables[best]))
-        count += len(tables[best].rows)
-        check_rows(folder, count, "rows")
-    if not chosen and not outputs:
+
+def read_folder(
+    recordings: Recordings, columns: Columns, as_written: bool
+) -> Iterator[tuple[Path, Table | UserError]]:
+    """Reads the transcripts beside `recordings` one call at a time, in order of name."""
+    outputs, is_empty = [], True
+    for paths in _calls(recordings, as_written):
+        tables = {}
+        for path in paths:
+            try:
+                tables[path] = read_transcript(path, columns)
+            except NoTurnsError as error:
+                _log.warning("Skipping a file: %s", error)
+            except UserError as error:
+                is_empty = False
+                yield path, error
+        if tables and all(is_prediction(table.headings) for table in tables.values()):
+            outputs.append(_richest(tables))
+        elif tables:
+            is_empty, best = False, _richest(tables)
+            yield best, tables[best]
+    if is_empty and not outputs:
         raise UserError(
-            f"{folder} holds no transcripts ({', '.join(READERS)}). Subfolders are not searched. "
-            "If it has only recordings, transcribe them first, for instance with WhisperX."
+            f"{recordings.folder} holds no transcripts ({', '.join(READERS)}). Subfolders are not "
+            "searched. If it has only recordings, transcribe them first, as with WhisperX."
         )
-    # Predictions saved among their own transcripts would repeat every turn.
-    for path, _ in outputs if chosen else ():
-        _log.warning("Skipping %s, which holds predictions. To read it, name it alone.", path)
-    return chosen or outputs
+    for path in outputs:
+        if is_empty:
+            yield path, read_transcript(path, columns)
+        else:  # Predictions saved among their own transcripts would repeat every turn.
+            _log.warning("Skipping %s, which holds predictions. To read it, name it alone.", path)
 
 
-def _namesakes(folder: Path) -> list[list[Path]]:
-    """The files that may be transcripts, by name, and within a name in the order of READERS."""
-    groups = collections.defaultdict(list)
+def _calls(recordings: Recordings, as_written: bool) -> Iterator[list[Path]]:
+    """The files that may be transcripts of each call, in the order of READERS."""
+    folder, namesakes = recordings.folder, collections.defaultdict(list)
     try:
-        for path in sorted(folder.iterdir()):
+        for path in folder.iterdir():
             is_hidden = path.name.startswith((".", "~$"))  # Office locks a file with `~$NAME`.
             if path.suffix.lower() in READERS and not is_hidden and not path.is_dir():
-                groups[path.stem].append(path)
+                namesakes[path.stem].append(path)
     except OSError as error:
         raise UserError(f"Cannot list {folder}: {error.strerror}. Check its access.") from error
+    calls = collections.defaultdict(list)
+    for stem, paths in sorted(namesakes.items()):
+        # The manifests calls.en.csv and calls.de.csv hold different conversations.
+        is_apart = as_written or any(path.suffix.lower() in _MANIFESTS for path in paths)
+        calls[stem if is_apart else recordings.call_name(paths[0])].extend(paths)
     order = list(READERS)
-    return [
-        sorted(groups[name], key=lambda path: order.index(path.suffix.lower()))
-        for name in sorted(groups)
-    ]
+    for paths in calls.values():
+        yield sorted(paths, key=lambda p: (order.index(p.suffix.lower()), len(p.name), p.name))
 
 
-def _read_each(paths: Sequence[Path], group: str) -> dict[Path, Table]:
-    tables = {}
-    for path in paths:
-        try:
-            tables[path] = read_transcript(path, group)
-        except NoTurnsError as error:
-            _log.warning("Skipping a file: %s", error)
-    return tables
+def _richest(tables: Mapping[Path, Table]) -> Path:
+    def richness(table: Table) -> tuple[bool, ...]:
+        labels, *others = (
+            any(row.cells.get(column) for row in table.rows)
+            for column in ("emotion", "text", "speaker", "start")
+        )
+        return labels, not is_prediction(table.headings), *others
 
-
-def _richness(table: Table) -> tuple[bool, ...]:
-    def has(column: str) -> bool:
-        return any(row.cells.get(column) for row in table.rows)
-
-    return has("emotion"), not is_prediction(table), has("text"), has("speaker"), has("start")
+    best = max(tables, key=lambda path: richness(tables[path]))
+    if others := [path.name for path in tables if path != best]:
+        _log.info("%s is read in place of %s.", best, ", ".join(others))
+    return best

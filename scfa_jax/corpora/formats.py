@@ -7,102 +7,87 @@ import statistics
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from scfa_jax.corpora.columns import (
+    GUESS,
+    HOW_TO_NAME,
+    KNOWN,
+    TURN_NUMBER,
+    Columns,
+    heading_key,
+    is_prediction,
+)
 from scfa_jax.corpora.json_rows import read_json
 from scfa_jax.corpora.subtitles import read_subtitles
-from scfa_jax.corpora.table import (
-    Columns,
-    NoTurnsError,
-    Row,
-    Table,
-    column_names,
-    heading_key,
-    parse_table,
-)
+from scfa_jax.corpora.table import NoTurnsError, Row, Table, find_header, parse_table
 from scfa_jax.corpora.text import read_lines
+from scfa_jax.corpora.textgrid import read_textgrid
 from scfa_jax.corpora.times import parse_seconds
 from scfa_jax.corpora.workbook import read_workbook
+from scfa_jax.errors import UserError
 
 _log = logging.getLogger(__name__)
 
-_COLUMNS = {
-    "text": ("utterance", "transcript", "transcription", "sentence"),
-    "speaker": ("speakerid", "speakername"),
-    "conversation": ("conversationid", "convid", "dialogue", "dialogueid", "dialog", "dialogid"),
-    "audio": ("audiopath", "audiofile", "audiofilepath", "wav", "wavpath", "path", "file"),
-    "start": ("starttime", "starts", "startsec", "startseconds", "begin"),
-    "end": ("endtime", "ends", "endsec", "endseconds", "stop"),
-    "channel": (),
-    "emotion": ("label", "emotionlabel"),
-    "split": ("set", "subset", "partition"),
-}
-# In predictions, `emotion` is the model's guess and `label` the truth.
-_PREDICTION_COLUMNS = {name: others for name, others in _COLUMNS.items() if name != "emotion"}
-_PREDICTION_COLUMNS["label"] = ("emotionlabel",)
-_GUESS = {"emotion", "confidence"}
 # Predictions saved as CSV have an apostrophe before what a spreadsheet would take for a formula.
 _GUARD = re.compile(r"^'(?=[=+\-@\uff1d\uff0b\uff0d\uff20])")
 _TIMES = ("start", "end")
 _WHISPER_COLUMNS = (*_TIMES, "text")
 
 
-def read_transcript(path: Path, group: str = "") -> Table:
-    """`group` is the heading of one more column to read."""
-    read = READERS.get(path.suffix.lower(), _read_delimited)
-    extra: Columns = {group: ()} if group and column_named(group) not in _COLUMNS else {}
-    table = read(path, {**_COLUMNS, **extra})
-    if group and heading_key(group) in map(heading_key, table.ignored):
-        extra = {group: ()}  # It has a known column's other name, as speaker_id beside speaker.
-        table = read(path, {**_COLUMNS, **extra})
-    if is_prediction(table):
-        table = _as_input(read(path, {**_PREDICTION_COLUMNS, **extra}))
+def read_transcript(path: Path, columns: Columns) -> Table:
+    table = READERS.get(path.suffix.lower(), _read_delimited)(path, columns)
+    unread = ", ".join(table.ignored) or "none"
     if not table.columns & {"text", "audio", "start"}:
         raise NoTurnsError(
             f"{path} has neither a `text` nor an `audio` column. Rename the one that holds the "
-            f"words or the clips; these were not recognised: {', '.join(table.ignored) or 'none'}."
+            f"words or the clips, or name it with {HOW_TO_NAME}. "
+            f"These were not recognised: {unread}."
         )
-    return _in_seconds(path, table) if _counts_milliseconds(table.rows) else table
-
-
-def column_named(heading: str) -> str:
-    return column_names(_COLUMNS).get(heading_key(heading), heading)
-
-
-def is_prediction(table: Table) -> bool:
-    """People note their confidence in a label too, so that alone is not enough."""
-    return table.headings >= _GUESS and bool(table.headings & {"turn", "probabilities", "label"})
+    if is_prediction(table.headings):
+        return table.with_cells(lambda row: {k: _GUARD.sub("", v) for k, v in row.cells.items()})
+    for given in filter(None, columns.named.values()):
+        if table.headings and heading_key(given) not in table.headings:
+            raise UserError(
+                f"{path} has no column {given!r}. Check {HOW_TO_NAME} against the headings "
+                f"that were not recognised: {unread}."
+            )
+    return _with_units(path, table)
 
 
 def warn_of_unread_columns(path: Path, table: Table) -> None:
-    if is_prediction(table):
+    if is_prediction(table.headings):
         _log.warning(
             "%s holds predictions, so its `emotion` column is ignored. "
             "True emotions go in a `label` column.",
             path,
         )
         return
-    if table.headings >= _GUESS:
+    if table.headings >= GUESS and table.ignored:
         _log.warning(
             "%s: `emotion` is read as the true label. If a model guessed it, remove it.", path
         )
-    if table.ignored:
+    keys = {heading: heading_key(heading) for heading in table.ignored}
+    if unread := [h for h, key in keys.items() if key != "id" and not TURN_NUMBER.fullmatch(key)]:
         _log.warning(
-            "%s: ignoring the column(s) %s. The known ones are %s.",
+            "%s: ignoring the column(s) %s. To read one as %s, name it with %s.",
             path,
-            ", ".join(map(repr, table.ignored)),
-            ", ".join(_COLUMNS),
+            ", ".join(map(repr, unread)),
+            ", ".join(KNOWN),
+            HOW_TO_NAME,
         )
-
-
-def _as_input(predictions: Table) -> Table:
-    rows = []
-    for row in predictions.rows:
-        cells = {name: _GUARD.sub("", cell) for name, cell in row.cells.items()}
-        rows.append(Row(row.origin, {**cells, "emotion": cells.get("label", "")}))
-    return dataclasses.replace(predictions, rows=rows)
 
 
 def _read_delimited(path: Path, columns: Columns) -> Table:
     lines = read_lines(path)
+    if path.suffix.lower() not in READERS:
+        # Any document may have a line such as "Transcript", so more is needed to make a header.
+        top, separator = find_header(lines, columns)
+        cells = lines[top].split(separator) if separator else []
+        has_own_name = top == 0 and not KNOWN.keys().isdisjoint(map(heading_key, cells))
+        if len(columns.among(cells)) < 2 and not has_own_name:
+            raise UserError(
+                f"{path} is in no format that can be read. Export it as one of "
+                f"{', '.join(READERS)}. If it is one already, give it that extension."
+            )
     return _whisper_table(path, lines) or parse_table(path, lines, columns)
 
 
@@ -118,6 +103,23 @@ def _whisper_table(path: Path, lines: Sequence[str]) -> Table | None:
         elif any(cells):
             return None
     return Table(rows, frozenset(_WHISPER_COLUMNS)) if _counts_milliseconds(rows) else None
+
+
+def _with_units(path: Path, table: Table) -> Table:
+    """Recognises Whisper's TSV, even after a spreadsheet has added speakers and labels to it."""
+    if table.milliseconds or not _counts_milliseconds(table.rows):
+        return table
+    order = tuple(name for name in table.rows[0].cells if name in _WHISPER_COLUMNS)
+    if order != _WHISPER_COLUMNS or READERS.get(path.suffix.lower()) in (read_json, read_textgrid):
+        _log.warning(
+            "%s: the times are read as seconds, which makes the turns very long. "
+            "If they are milliseconds, divide them by 1000.",
+            path,
+        )
+        return table
+    _log.info("%s: the times are read as milliseconds, as Whisper writes them.", path)
+    table = table.with_cells(lambda row: {"clock": row.cells.get("clock") or "samples"})
+    return dataclasses.replace(table, milliseconds=True)
 
 
 def _counts_milliseconds(rows: Sequence[Row]) -> bool:
@@ -142,25 +144,6 @@ def _whole(cell: str) -> float:
     return number
 
 
-def _in_seconds(path: Path, table: Table) -> Table:
-    # By their order, Whisper's columns are still known after a spreadsheet has added labels.
-    order = tuple(name for name in table.rows[0].cells if name in _WHISPER_COLUMNS)
-    if order != _WHISPER_COLUMNS or READERS.get(path.suffix.lower()) is read_json:
-        _log.warning(
-            "%s: the times are read as seconds, which makes the turns very long. "
-            "If they are milliseconds, divide them by 1000.",
-            path,
-        )
-        return table
-    _log.info("%s: the times are read as milliseconds, as Whisper writes them.", path)
-    rows = []
-    for row in table.rows:
-        # With three decimals, 1.234 could be taken for a thousand.
-        times = {t: f"{_whole(row.cells[t]) / 1000:.4f}" for t in _TIMES if row.cells[t]}
-        rows.append(Row(row.origin, {**row.cells, **times}))
-    return dataclasses.replace(table, rows=rows)
-
-
 # Of files that have one name and say as much, a folder gives the first in this order.
 READERS: dict[str, Callable[[Path, Columns], Table]] = {
     ".xlsx": read_workbook,
@@ -168,7 +151,8 @@ READERS: dict[str, Callable[[Path, Columns], Table]] = {
     ".jsonl": read_json,
     ".ndjson": read_json,
     ".json": read_json,
-    ".vtt": lambda path, _: read_subtitles(path),
-    ".srt": lambda path, _: read_subtitles(path),
+    ".textgrid": read_textgrid,
+    ".vtt": read_subtitles,
+    ".srt": read_subtitles,
     ".tsv": _read_delimited,
 }

@@ -28,7 +28,7 @@ def read_meld(root: Path | None, *, with_audio: bool, split_seed: int) -> Corpus
 
 
 def _read_split(split: str, path: Path, clips: Path | None) -> list[Conversation]:
-    table = read_table(path, dict.fromkeys(_COLUMNS, ()))
+    table = read_table(path, _COLUMNS)
     if absent := [name for name in _COLUMNS if name not in table.columns]:
         raise UserError(f"{path} lacks the column(s) {', '.join(absent)}. {_RESTORE}")
     dialogues: dict[int, dict[int, Turn]] = collections.defaultdict(dict)

@@ -24,8 +24,8 @@ _MEDIA = _SOUND | {
     ".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts",
     ".ogv", ".ts", ".webm", ".wmv",
 }  # fmt: skip
-# Zoom writes call.transcript.vtt, and players look for call.en.srt.
-_QUALIFIER = re.compile(r"\.(transcript|[a-z]{2}(-\w+)?)$", re.IGNORECASE)
+# Zoom writes call.transcript.vtt and call.cc.vtt, and players look for call.en.srt.
+_QUALIFIER = re.compile(r"\.(transcript|[a-z]{2}(-[\w-]+|_[a-z]{2})?)$", re.IGNORECASE)
 
 
 def with_recording(turns: Sequence[Turn], audio: Path) -> list[Turn]:
@@ -87,6 +87,11 @@ class Recordings:
             )
         _log.info("%s: its recording is %s.", transcript, found[0].name)
         return with_recording(turns, found[0])
+
+    def call_name(self, transcript: Path) -> str:
+        """The name that all transcripts of one call share, as call.srt and call.en.srt do."""
+        found = self._find(transcript)
+        return found[0].stem if found else _QUALIFIER.sub("", transcript.stem)
 
     def _find(self, transcript: Path) -> list[Path]:
         for name in (transcript.stem, _QUALIFIER.sub("", transcript.stem)):

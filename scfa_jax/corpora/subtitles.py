@@ -1,12 +1,14 @@
 """SRT and WebVTT to a table. Subtitle libraries skip what they cannot parse; this refuses it."""
 
 import dataclasses
+import itertools
 import logging
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from scfa_jax.corpora.speakers import divide_by_speaker, plain_text
+from scfa_jax.corpora.columns import Columns
+from scfa_jax.corpora.speakers import divide_by_speaker, plain_text, unnamed_speakers
 from scfa_jax.corpora.table import NoTurnsError, Row, Table
 from scfa_jax.corpora.text import read_lines
 from scfa_jax.errors import UserError
@@ -28,14 +30,18 @@ class _Cue:
     line: int
     start: str
     end: str
+    id: str
     lines: list[str]
 
 
-def read_subtitles(path: Path) -> Table:
-    cues = list(_join_highlights(_cues(path)))
+def read_subtitles(path: Path, _: Columns) -> Table:
+    cues = _unroll(list(_join_highlights(_cues(path))))
     if not cues:
         raise NoTurnsError(f"{path} has no cues. Each starts with its times, such as {_FORM}.")
-    spoken = divide_by_speaker(path, ["\n".join(cue.lines) for cue in cues])
+    _pad_milliseconds(cues)
+    if marked := [cue for cue in cues if "[SPEAKER_TURN]" in "".join(cue.lines)]:
+        raise unnamed_speakers(f"{path}:{marked[0].line}")
+    spoken = divide_by_speaker(path, [(cue.id, "\n".join(cue.lines)) for cue in cues])
     rows = [
         Row(
             f"{path}:{cue.line}", {"start": cue.start, "end": cue.end, "speaker": who, "text": text}
@@ -46,30 +52,35 @@ def read_subtitles(path: Path) -> Table:
     return Table(rows, frozenset(rows[0].cells))
 
 
-def _lines(path: Path) -> Iterator[tuple[int, str, bool, str]]:
-    """Each line that is not empty: its number, itself, whether it opens a block, and the next."""
-    lines = [line.strip() for line in read_lines(path)]
-    step = 1 if any(lines[1::2]) else 2  # Line ends that were converted twice double the spacing.
+def _lines(path: Path) -> Iterator[tuple[int, str, str, str]]:
+    """Each line that has words: its number, itself, the line before (untrimmed), and the next."""
+    lines = [line.rstrip("\n") for line in read_lines(path)]
+    # Line ends that were converted twice double the spacing.
+    step = 1 if any(map(str.strip, lines[1::2])) else 2
     lines = ["", *lines[::step], ""]
     for index, (before, line, after) in enumerate(zip(lines, lines[1:], lines[2:], strict=False)):
-        if line:
-            yield index * step + 1, line, not before, after
+        if line.strip():
+            yield index * step + 1, line.strip(), before, after.strip()
 
 
 def _cues(path: Path) -> list[_Cue]:
     cues: list[_Cue] = []
-    aside = False
-    for number, line, opens, after in _lines(path):
-        if opens:
+    aside, id_ = False, ""
+    for number, line, before, after in _lines(path):
+        if opens := not before.strip():
             aside = bool(_ASIDE.match(line))
+        # A line of spaces does not end a cue, nor does the dash that Meet puts between speakers.
+        is_apart = opens and (
+            (line.isdigit() and after) or (cues and cues[-1].lines and not before)
+        )
         if timing := _TIMING.fullmatch(line):
-            cues.append(_Cue(number, timing[1], timing[2], []))
-            aside = False
+            cues.append(_Cue(number, timing[1], timing[2], id_, []))
+            aside, id_ = False, ""
         elif _ALMOST_TIMING.search(line) or ("-->" in line and (opens or aside)):
             raise UserError(f"{path}:{number}: {line!r} is not a cue's times. Write {_FORM}.")
         elif aside or ((opens or line.isdigit()) and _is_times(after)):
-            continue  # A comment, or the cue's id.
-        elif cues and not (opens and (cues[-1].lines or (line.isdigit() and after))):
+            id_ = "" if aside else line
+        elif cues and (not is_apart or cues[-1].lines[-1:] == ["-"]):
             cues[-1].lines.append(line)
         elif cues or line.isdigit():
             raise UserError(
@@ -83,6 +94,32 @@ def _cues(path: Path) -> list[_Cue]:
 
 def _is_times(line: str) -> bool:
     return bool(_TIMING.match(line) or _ALMOST_TIMING.search(line))
+
+
+def _pad_milliseconds(cues: Sequence[_Cue]) -> None:
+    """Teams pads no field of its times, so its 0:0:3.80 is 3 seconds and 80 milliseconds."""
+    times = " ".join(f"{cue.start} {cue.end}" for cue in cues)
+    if re.search(r":\d[:.]", times) and not re.search(r"\.0\d", times):
+        for cue in cues:
+            cue.start, cue.end = (
+                re.sub(r"(?<=\.)\d+$", lambda digits: digits[0].zfill(3), time)
+                for time in (cue.start, cue.end)
+            )
+
+
+def _unroll(cues: list[_Cue]) -> list[_Cue]:
+    """YouTube's rolling captions open each cue with the last line of the one before."""
+    rolled = [
+        cue
+        for last, cue in itertools.pairwise(cues)
+        if last.lines and cue.lines and _letters(last.lines[-1]) == _letters(cue.lines[0])
+    ]
+    # People repeat themselves too, but not so often, and not above a new line.
+    if len(rolled) < max(2, len(cues) / 3) or all(len(cue.lines) == 1 for cue in rolled):
+        return cues
+    for cue in rolled:
+        del cue.lines[0]
+    return [cue for cue in cues if cue.lines]
 
 
 def _join_highlights(cues: Sequence[_Cue]) -> Iterator[_Cue]:

@@ -1,17 +1,13 @@
 """Delimited text to rows of named cells. What could be read in two ways is refused."""
 
-import collections
 import csv
 import dataclasses
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from scfa_jax.corpora.columns import HOW_TO_NAME, Columns, Places, heading_key
 from scfa_jax.corpora.text import read_lines
 from scfa_jax.errors import UserError
-
-# A column's own name to its other accepted names, in lower case and without separators.
-Columns = Mapping[str, Sequence[str]]
 
 _SEPARATORS = ",\t;|"
 HEADER_WITHIN = 50  # Lines; those above the header are a title.
@@ -26,6 +22,7 @@ class NoTurnsError(UserError):
 class Row:
     origin: str  # "file:line"
     cells: Mapping[str, str]  # By the column's own name; absent columns have no key. In order.
+    hints: Mapping[str, str] = dataclasses.field(default_factory=dict)  # By heading.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,64 +30,60 @@ class Table:
     rows: Sequence[Row]  # Never empty.
     columns: frozenset[str]
     ignored: Sequence[str] = ()  # Headings that name no known column.
-    headings: frozenset[str] = frozenset()  # All of them, as keys.
+    headings: frozenset[str] = frozenset()  # All of them, as keys. Subtitles have none.
+    milliseconds: bool = False  # Whether its times count these instead of seconds.
+
+    def with_cells(self, changes: Callable[[Row], Mapping[str, str]]) -> "Table":
+        rows = [Row(row.origin, {**row.cells, **changes(row)}, row.hints) for row in self.rows]
+        return dataclasses.replace(self, rows=rows)
 
 
-def read_table(path: Path, columns: Columns) -> Table:
+def read_table(path: Path, names: Sequence[str]) -> Table:
+    columns = Columns({name: (heading_key(name),) for name in names})
     return parse_table(path, read_lines(path), columns)
 
 
 def parse_table(path: Path, lines: Sequence[str], columns: Columns) -> Table:
-    names = column_names(columns)
-    top, separator = _find_header(lines, names)
+    top, separator = find_header(lines, columns)
     if not separator:
         raise NoTurnsError(
-            f"{path} has no header. Start it with a row of column names ({', '.join(columns)}), "
-            "separated by commas, semicolons or tabs. If it is not a table, check its extension."
+            f"{path} has no header that names a known column ({', '.join(columns.known)}). Start "
+            f"it with a row of these names, or name its own headings with {HOW_TO_NAME}. "
+            "If it is not a table, check its extension."
         )
     (origin, header), *records = _records(path, lines, top, separator)
-    places = place_columns(origin, header, names)
+    places = columns.place(origin, header)
     if len(header) > 1:  # Files joined end to end repeat it; a lone cell may be a turn's words.
         records = [record for record in records if record[1] != header]
     _check_widths(header, records)
-    rows = [Row(at, {name: cells[i] for name, i in places.items()}) for at, cells in records]
+    rows = [
+        Row(at, *({name: cells[i] for name, i in part.items()} for part in places))
+        for at, cells in records
+    ]
     return make_table(origin, header, places, rows)
 
 
-def make_table(
-    origin: str, header: Sequence[str], places: Mapping[str, int], rows: Sequence[Row]
-) -> Table:
+def make_table(origin: str, header: Sequence[str], places: Places, rows: Sequence[Row]) -> Table:
     if not rows:
         raise NoTurnsError(
             f"{origin}: there are no rows below the header. Add a row for each turn."
         )
     return Table(
         rows=rows,
-        columns=frozenset(places),
-        ignored=[cell for i, cell in enumerate(header) if cell and i not in places.values()],
+        columns=frozenset(places.columns),
+        ignored=[
+            cell for i, cell in enumerate(header) if cell and i not in places.columns.values()
+        ],
         headings=frozenset(map(heading_key, header)),
     )
 
 
-def heading_key(heading: str) -> str:
-    return re.sub(r"[\W_]", "", heading.casefold())
-
-
-def column_names(columns: Columns) -> dict[str, str]:
-    """Each accepted key to its column's own name."""
-    return {key: name for name, others in columns.items() for key in (heading_key(name), *others)}
-
-
-def named_columns(cells: Iterable[str], names: Mapping[str, str]) -> set[str]:
-    return {names[key] for key in map(heading_key, cells) if key in names}
-
-
-def _find_header(lines: Sequence[str], names: Mapping[str, str]) -> tuple[int, str]:
+def find_header(lines: Sequence[str], columns: Columns) -> tuple[int, str]:
     """The first line, and its separator, to name the most columns. No separator if none does."""
     best, most = (0, ""), 0
     for index, line in enumerate(lines[:HEADER_WITHIN]):
         for separator in _SEPARATORS:
-            count = len(named_columns(line.split(separator), names))
+            count = len(columns.among(line.split(separator)))
             if count > most:
                 best, most = (index, separator), count
     return best
@@ -121,24 +114,6 @@ def _records(
             f"{path}:{first + 1}: a quote is not closed at the end of its cell ({error}). "
             + _QUOTING
         ) from error
-
-
-def place_columns(origin: str, header: Sequence[str], names: Mapping[str, str]) -> dict[str, int]:
-    candidates = collections.defaultdict(list)
-    for index, heading in enumerate(header):
-        if name := names.get(heading_key(heading)):
-            candidates[name].append(index)
-    places = {}
-    for name, indices in candidates.items():
-        chosen = [i for i in indices if heading_key(header[i]) == heading_key(name)] or indices
-        if len(chosen) > 1:
-            rivals = " and ".join(repr(header[index]) for index in chosen)
-            raise UserError(
-                f"{origin}: {rivals} could each be the {name} column. "
-                f"Give the name {name!r} to exactly one."
-            )
-        places[name] = chosen[0]
-    return places
 
 
 def _check_widths(header: Sequence[str], records: Sequence[tuple[str, list[str]]]) -> None:

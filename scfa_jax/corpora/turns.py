@@ -1,37 +1,52 @@
 """A table's rows to turns."""
 
-import collections
 import logging
 import os
 import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 from scfa_jax.conversation import Turn
-from scfa_jax.corpora.limits import check_turns
-from scfa_jax.corpora.table import Row
+from scfa_jax.corpora.table import Row, Table
 from scfa_jax.corpora.times import decimal_marks, parse_seconds
 from scfa_jax.errors import UserError
 
 _log = logging.getLogger(__name__)
 
-
-def conversation_ids(path: Path, rows: Sequence[Row]) -> list[str]:
-    """One for each row. A file that gives none is one conversation, named after it."""
-    stem, ids = path.stem, []
-    for row in rows:
-        if row.cells.get("conversation") == "":
-            raise UserError(f"{row.origin}: the conversation is empty. Give its id on every row.")
-        ids.append(_words(row, "conversation") or stem)
-    check_turns(path, *collections.Counter(ids).most_common(1)[0])
-    return ids
+_MENDABLE = 0.5  # Seconds by which a turn may end before it starts, as recognisers' turns do.
 
 
-def make_turns(path: Path, rows: Sequence[Row], first_row: int) -> list[Turn]:
-    marks = decimal_marks(row.cells.get(end, "") for row in rows for end in ("start", "end"))
-    folder = path.absolute().parent
-    return [_turn(row, number, folder, marks) for number, row in enumerate(rows, first_row)]
+def make_turns(path: Path, table: Table, first_row: int, as_written: bool) -> list[Turn]:
+    marks = decimal_marks(row.cells.get(end, "") for row in table.rows for end in ("start", "end"))
+    folder, unit = path.absolute().parent, 1000 if table.milliseconds else 1
+    turns = []
+    for number, row in enumerate(table.rows, first_row):
+        start, end, notes = _times(row, marks, unit)
+        # Unlike Path's, this expanduser leaves a file named "~draft.wav" alone.
+        audio = os.path.expanduser(row.cells.get("audio", "").replace("\\", "/"))  # noqa: PTH111
+        emotion = " ".join(_words(row, "emotion").lower().split())
+        turn = Turn(
+            speaker=_words(row, "speaker"),
+            text=_words(row, "text"),
+            audio=folder / audio if audio else None,
+            start=start,
+            end=end,
+            clock=_clock(row),
+            channel=_channel(row),
+            emotion=(emotion if as_written else emotion_name(emotion)) or None,
+            notes=notes,
+            origin=row.origin,
+            row=number,
+        )
+        turns.append(turn)
+    return turns
+
+
+def emotion_name(label: str) -> str:
+    """Gives "1" for "1.0", which is how pandas writes it in a column that has gaps."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", label)
 
 
 def warn_of_doubtful_speakers(turns: Sequence[Turn]) -> None:
@@ -57,34 +72,38 @@ def _words(row: Row, column: str) -> str:
     return unicodedata.normalize("NFC", row.cells.get(column, ""))
 
 
-def _turn(row: Row, number: int, folder: Path, marks: set[str]) -> Turn:
-    start, end = _time(row, "start", marks), _time(row, "end", marks)
-    if start is not None and end is not None and end < start:
-        raise UserError(
-            f"{row.origin}: the turn ends ({row.cells['end']}) before it starts "
-            f"({row.cells['start']}). Give both as positions in the recording."
-        )
-    # Unlike Path's, this expanduser leaves a file named "~draft.wav" alone.
-    audio = os.path.expanduser(row.cells.get("audio", "").replace("\\", "/"))  # noqa: PTH111
-    return Turn(
-        speaker=_words(row, "speaker"),
-        text=_words(row, "text"),
-        audio=folder / audio if audio else None,
-        start=start,
-        end=end,
-        channel=_channel(row),
-        emotion=" ".join(_words(row, "emotion").lower().split()) or None,
-        origin=row.origin,
-        row=number,
+def _times(
+    row: Row, marks: set[str], unit: int
+) -> tuple[float | None, float | None, tuple[str, ...]]:
+    """The start and end in seconds, and a note if they had to be mended."""
+    start, end = _time(row, "start", marks, unit), _time(row, "end", marks, unit)
+    if start is None or end is None or start <= end:
+        return start, end, ()
+    fault = (
+        f"{row.origin}: the turn ends ({row.cells['end']}) before it starts ({row.cells['start']})"
     )
+    if start - end > _MENDABLE:
+        raise UserError(f"{fault}. Give both as positions in the recording.")
+    _log.warning("%s, so it is given no length.", fault)
+    return start, start, ("mended_times",)
 
 
-def _time(row: Row, column: str, marks: set[str]) -> float | None:
+def _time(row: Row, column: str, marks: set[str], unit: int) -> float | None:
     cell = row.cells.get(column)
     try:
-        return parse_seconds(cell, marks) if cell else None
+        return parse_seconds(cell, marks) / unit if cell else None
     except ValueError as error:
         raise UserError(f"{row.origin}: the {column} {cell!r} {error}.") from error
+
+
+def _clock(row: Row) -> Literal["player", "samples"]:
+    cell = row.cells.get("clock", "")
+    if cell.lower() not in ("", "player", "samples"):
+        raise UserError(
+            f"{row.origin}: the clock {cell!r} is neither player nor samples. Write one of these, "
+            "or rename the column if it means something else."
+        )
+    return "samples" if cell.lower() == "samples" else "player"
 
 
 def _channel(row: Row) -> int | None:

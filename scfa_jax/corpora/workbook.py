@@ -6,22 +6,13 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from scfa_jax.corpora.columns import HOW_TO_NAME, Columns
 from scfa_jax.corpora.limits import check_bytes, check_rows
-from scfa_jax.corpora.table import (
-    HEADER_WITHIN,
-    Columns,
-    NoTurnsError,
-    Row,
-    Table,
-    column_names,
-    make_table,
-    named_columns,
-    place_columns,
-)
+from scfa_jax.corpora.table import HEADER_WITHIN, NoTurnsError, Row, Table, make_table
 from scfa_jax.corpora.text import read_bytes, repaired
 from scfa_jax.errors import UserError
 
@@ -65,34 +56,38 @@ def _sheets(data: bytes, *, results: bool) -> dict[str, Any]:
 
 
 def _table(path: Path, data: bytes, columns: Columns) -> Table:
-    names = column_names(columns)
     sheets = _sheets(data, results=False)
-    header = _only_header(path, [_header(sheet, names) for sheet in sheets.values()], columns)
+    header = _only_header(path, [_header(sheet, columns) for sheet in sheets.values()], columns)
     where = f"{path}, sheet {header.sheet!r}, row"
-    places = place_columns(f"{where} {header.row}", header.cells, names)
-    records = dict(_records(path, sheets[header.sheet], header, places))
+    places = columns.place(f"{where} {header.row}", header.cells)
+    indices = [*places.columns.values(), *places.hints.values()]
+    records = dict(_records(path, sheets[header.sheet], header, indices))
     if any(cell.data_type == "f" for cells in records.values() for cell in cells):
         sheet = _sheets(data, results=True)[header.sheet]
-        for number, results in _records(path, sheet, header, places, keep_empty=True):
+        for number, results in _records(path, sheet, header, indices, keep_empty=True):
             if number in records:
                 records[number] = list(map(_result, records[number], results))
-    headings = [header.cells[i] for i in places.values()]
+    headings = [header.cells[i] for i in places.columns.values()]
     rows = []
     for number, cells in records.items():
         origin = f"{where} {number}"
-        texts = [_cell(origin, name, cell) for name, cell in zip(places, cells, strict=True)]
+        texts = [
+            _cell(origin, name, cell) for name, cell in zip(places.columns, cells, strict=False)
+        ]
+        hints = ["" if cell.value is None else str(cell.value) for cell in cells[len(texts) :]]
         if any(texts) and (texts != headings or len(texts) == 1):
-            rows.append(Row(origin, dict(zip(places, texts, strict=True))))
+            read = dict(zip(places.columns, texts, strict=True))
+            rows.append(Row(origin, read, dict(zip(places.hints, hints, strict=True))))
     return make_table(f"{where} {header.row}", header.cells, places, rows)
 
 
-def _header(sheet: Any, names: Mapping[str, str]) -> _Header:
+def _header(sheet: Any, columns: Columns) -> _Header:
     """The first of a sheet's top rows to name the most columns."""
     best = _Header(sheet.title, 0, [], set())
     rows = sheet.iter_rows(max_row=HEADER_WITHIN, max_col=_WIDEST, values_only=True)
     for number, values in enumerate(rows, start=1):
         cells = ["" if value is None else repaired(str(value)).strip() for value in values]
-        if len(found := named_columns(filter(None, cells), names)) > len(best.columns):
+        if len(found := columns.among(filter(None, cells))) > len(best.columns):
             best = _Header(sheet.title, number, cells, found)
     return best
 
@@ -104,8 +99,8 @@ def _only_header(path: Path, headers: Sequence[_Header], columns: Columns) -> _H
     headers = [each for each in headers if len(each.columns) > 1] or headers
     if not headers:
         raise NoTurnsError(
-            f"{path} has no header on any visible sheet. "
-            f"Start one with a row of column names ({', '.join(columns)})."
+            f"{path} has no header on any visible sheet. Start one with a row of column names "
+            f"({', '.join(columns.known)}), or name its own headings with {HOW_TO_NAME}."
         )
     if len(headers) > 1:
         raise UserError(
@@ -116,14 +111,14 @@ def _only_header(path: Path, headers: Sequence[_Header], columns: Columns) -> _H
 
 
 def _records(
-    path: Path, sheet: Any, header: _Header, places: Mapping[str, int], *, keep_empty: bool = False
+    path: Path, sheet: Any, header: _Header, indices: Sequence[int], *, keep_empty: bool = False
 ) -> Iterator[tuple[int, list[Any]]]:
-    """The number of each row below the header, and its cells in the known columns."""
-    rows = sheet.iter_rows(min_row=header.row + 1, max_col=max(places.values()) + 1)
+    """The number of each row below the header, and its cells at `indices`."""
+    rows = sheet.iter_rows(min_row=header.row + 1, max_col=max(indices, default=0) + 1)
     with contextlib.closing(rows):
         for number, row in enumerate(rows, start=header.row + 1):
             check_rows(path, number, "rows")
-            cells = [row[i] for i in places.values()]
+            cells = [row[i] for i in indices]
             if keep_empty or any(cell.value is not None for cell in cells):
                 yield number, cells
 

@@ -13,14 +13,16 @@ from tests.corpora.reading import turns_in
 def test_whispers_tsv_counts_milliseconds_and_has_no_quoting(save):
     path = save('start\tend\ttext\n0\t1234\t"Go," she said.\n1234\t3000\t"No\n', "a.tsv")
     assert turns_in(path) == [
-        Turn(text='"Go," she said.', start=0, end=1.234),
-        Turn(text='"No', start=1.234, end=3),
+        Turn(text='"Go," she said.', start=0, end=1.234, clock="samples"),
+        Turn(text='"No', start=1.234, end=3, clock="samples"),
     ]
 
 
 def test_whispers_tsv_still_counts_milliseconds_once_labelled_in_a_spreadsheet(save):
     path = save("start;end;speaker;text;emotion\n500.0;2 000;Ana;Hi.;joy\n")
-    assert turns_in(path) == [Turn(speaker="Ana", text="Hi.", start=0.5, end=2, emotion="joy")]
+    assert turns_in(path) == [
+        Turn(speaker="Ana", text="Hi.", start=0.5, end=2, clock="samples", emotion="joy")
+    ]
 
 
 @pytest.mark.parametrize(("end", "text"), [(3603, "Hi."), (3900, "A long speech. " * 200)])
@@ -84,4 +86,6 @@ def test_a_limit_is_refused_by_name(save, monkeypatch, limit, content, name, mes
 def test_importing_the_readers_loads_no_slow_library():
     code = "import sys, scfa_jax.corpora; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"av", "bs4", "jax", "openpyxl", "pooch", "requests", "tqdm"} & set(loaded)
+    assert not {"av", "chardet", "jax", "openpyxl", "pooch", "praatio", "requests", "tqdm"} & set(
+        loaded
+    )

@@ -64,7 +64,7 @@ def test_segments_are_turns_and_one_with_no_speaker_continues_the_last(save, cap
         ('[{"text": "a", "text": "b"}]', r"row 1: the text is given twice"),
         ('[{"text": "\\ud83d"}]', r"row 1: the text holds '\\ud83d'"),
         ('{"segments": [{"start": -1}]}', r"segment 1: the start '-1' is not a time"),
-        ('{"text": {"size": 3}}', "no list of `segments`"),
+        ('{"text": {"size": 3}}', "no list of turns.*Deepgram"),
         ("[" * 100_000, "nested too deeply"),
     ],
     ids=range(10),

@@ -1,0 +1,44 @@
+"""Praat's TextGrid to a table. Each interval tier is a speaker."""
+
+import itertools
+from pathlib import Path
+
+from scfa_jax.corpora.columns import Columns
+from scfa_jax.corpora.table import NoTurnsError, Row, Table
+from scfa_jax.corpora.text import read_text
+from scfa_jax.errors import UserError
+
+
+def read_textgrid(path: Path, _: Columns) -> Table:
+    from praatio.utilities.textgrid_io import parseTextgridStr
+
+    text = read_text(path) + "\n"  # praatio drops a last line that has no line end.
+    try:
+        tiers = [t for t in parseTextgridStr(text)["tiers"] if t["class"] == "IntervalTier"]
+        spans = sorted(
+            (float(start), float(end), tier["name"], " ".join(words.split()))
+            for tier in tiers
+            for start, end, words in tier["entries"]
+        )
+    except Exception as error:  # praatio fails in many ways on a damaged file.
+        raise UserError(
+            f"{path} is not a whole TextGrid. In Praat, save it again as a text file."
+        ) from error
+    if not spans:
+        raise NoTurnsError(f"{path} has no interval with words. Give each speaker a tier of them.")
+    # Two speakers seldom start at the same instant, but a word and its first phone always do.
+    starts = [(tier["name"], {entry[0] for entry in tier["entries"]}) for tier in tiers]
+    for (one, first), (other, second) in itertools.combinations(starts, 2):
+        if len(first & second) > min(len(first), len(second)) / 2:
+            raise UserError(
+                f"{path}: the tiers {one!r} and {other!r} mark the same stretches of speech, so "
+                "they are not two speakers. Keep one tier of words for each speaker."
+            )
+    rows = [
+        Row(
+            f"{path}, tier {who!r} at {start:g} s",
+            {"start": f"{start:f}", "end": f"{end:f}", "speaker": who, "text": words},
+        )
+        for start, end, who, words in spans
+    ]
+    return Table(rows, frozenset(rows[0].cells))
