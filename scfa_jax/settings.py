@@ -17,6 +17,13 @@ class DataSettings(Section):
     corpus: Literal["demo", "iemocap", "meld", "manifest"] = "manifest"
     root: str = ""  # A corpus folder or a manifest file. Empty: the corpus's default place.
     prepared: str = ""  # A folder or gs:// URL where machines share extracted features.
+    columns: str = ""  # A manifest's own headings, as in "text=Line,conversation=Season+Scene".
+    # Reads a manifest as runs did before 0.4. Rows keep their order, the label 1.0 is not 1, and
+    # file names neither join transcripts nor set splits.
+    as_written: bool = False
+    # What a split that is not given keeps together: a speaker's conversations where the data
+    # allows it, only conversations with the same content, or nothing (by their ids, as before 0.4).
+    split_by: Literal["speaker", "content", "id"] = "speaker"
     split_seed: Seed = 0
     # Cross-validation, in place of the corpus's splits: so many folds, or one for each group.
     folds: NonNegativeInt = 0

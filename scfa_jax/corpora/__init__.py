@@ -27,6 +27,9 @@ def read_corpus(
     classes: int,
     relabel: bool,
     fold_by: str = "",
+    columns: str = "",
+    split_by: str = "speaker",
+    as_written: bool = False,
 ) -> Corpus:
     """Reads a corpus from `root`, or from its default place if `root` is empty."""
     path = _existing(root) if root else None
@@ -49,7 +52,14 @@ def read_corpus(
         case "manifest":
             if path is None:
                 raise UserError("No manifest is named. Add --config.data.root=FILE_OR_FOLDER.")
-            return read_manifest(path, split_seed=split_seed, group=fold_by)
+            return read_manifest(
+                path,
+                split_seed=split_seed,
+                group=fold_by,
+                columns=columns,
+                split_by=split_by,
+                as_written=as_written,
+            )
     raise UserError(f"There is no corpus {name!r}. Choose demo, iemocap, meld or manifest.")
 
 

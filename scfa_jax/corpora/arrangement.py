@@ -24,7 +24,7 @@ def rows_by_conversation(path: Path, table: Table, trusted: bool) -> dict[str, l
     Such a file is refused if it seems to hold several conversations, unless it is `trusted`.
     """
     parts = sorted(name for name in table.columns if name.startswith("conversation"))
-    if not (parts or trusted):
+    if not (parts or trusted or table.is_one_call):
         _refuse_unnamed_parts(path, table.rows)
     numbers = collections.defaultdict(list)
     for number, row in enumerate(table.rows):

@@ -13,8 +13,6 @@ from scfa_jax.errors import UserError
 
 _log = logging.getLogger(__name__)
 
-_MANIFESTS = {".xlsx", ".csv", ".jsonl", ".ndjson"}
-
 
 def read_folder(
     recordings: Recordings, columns: Columns, as_written: bool
@@ -31,11 +29,13 @@ def read_folder(
             except UserError as error:
                 is_empty = False
                 yield path, error
-        if tables and all(is_prediction(table.headings) for table in tables.values()):
-            outputs.append(_richest(tables))
-        elif tables:
-            is_empty, best = False, _richest(tables)
-            yield best, tables[best]
+        for versions in _versions(tables):
+            best = _richest(versions)
+            if all(is_prediction(table.headings) for table in versions.values()):
+                outputs.append(best)
+            else:
+                is_empty = False
+                yield best, tables[best]
     if is_empty and not outputs:
         raise UserError(
             f"{recordings.folder} holds no transcripts ({', '.join(READERS)}). Subfolders are not "
@@ -50,22 +50,26 @@ def read_folder(
 
 def _calls(recordings: Recordings, as_written: bool) -> Iterator[list[Path]]:
     """The files that may be transcripts of each call, in the order of READERS."""
-    folder, namesakes = recordings.folder, collections.defaultdict(list)
+    folder, calls = recordings.folder, collections.defaultdict(list)
     try:
-        for path in folder.iterdir():
+        for path in sorted(folder.iterdir(), key=lambda path: path.stem):
             is_hidden = path.name.startswith((".", "~$"))  # Office locks a file with `~$NAME`.
             if path.suffix.lower() in READERS and not is_hidden and not path.is_dir():
-                namesakes[path.stem].append(path)
+                calls[path.stem if as_written else recordings.call_name(path)].append(path)
     except OSError as error:
         raise UserError(f"Cannot list {folder}: {error.strerror}. Check its access.") from error
-    calls = collections.defaultdict(list)
-    for stem, paths in sorted(namesakes.items()):
-        # The manifests calls.en.csv and calls.de.csv hold different conversations.
-        is_apart = as_written or any(path.suffix.lower() in _MANIFESTS for path in paths)
-        calls[stem if is_apart else recordings.call_name(paths[0])].extend(paths)
     order = list(READERS)
     for paths in calls.values():
         yield sorted(paths, key=lambda p: (order.index(p.suffix.lower()), len(p.name), p.name))
+
+
+def _versions(tables: Mapping[Path, Table]) -> list[dict[Path, Table]]:
+    """Keeps manifests such as calls.en.csv and calls.de.csv apart, since each holds many calls."""
+    manifests = {path.stem for path, table in tables.items() if not table.is_one_call}
+    versions = collections.defaultdict[str, dict[Path, Table]](dict)
+    for path, table in tables.items():
+        versions[path.stem if path.stem in manifests else ""][path] = table
+    return [versions[name] for name in sorted(versions)]
 
 
 def _richest(tables: Mapping[Path, Table]) -> Path:
@@ -78,5 +82,7 @@ def _richest(tables: Mapping[Path, Table]) -> Path:
 
     best = max(tables, key=lambda path: richness(tables[path]))
     if others := [path.name for path in tables if path != best]:
-        _log.info("%s is read in place of %s.", best, ", ".join(others))
+        # Different names may still be different calls, so the user should see this.
+        level = logging.WARNING if len({path.stem for path in tables}) > 1 else logging.INFO
+        _log.log(level, "%s is read in place of %s, as the same call.", best, ", ".join(others))
     return best

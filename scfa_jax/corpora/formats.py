@@ -119,7 +119,7 @@ def _with_units(path: Path, table: Table) -> Table:
         return table
     _log.info("%s: the times are read as milliseconds, as Whisper writes them.", path)
     table = table.with_cells(lambda row: {"clock": row.cells.get("clock") or "samples"})
-    return dataclasses.replace(table, milliseconds=True)
+    return dataclasses.replace(table, milliseconds=True, is_one_call=True)
 
 
 def _counts_milliseconds(rows: Sequence[Row]) -> bool:

@@ -162,7 +162,9 @@ def _read_service(path: Path, whole: dict[str, Any], service: Service, columns: 
         speaker = row.cells.get("speaker") or speaker
         rows.append(Row(row.origin, {**row.cells, "speaker": speaker}))
     # A recogniser's many other keys are no sign of a mistake.
-    return dataclasses.replace(table, rows=rows, ignored=(), milliseconds=service.milliseconds)
+    return dataclasses.replace(
+        table, rows=rows, ignored=(), milliseconds=service.milliseconds, is_one_call=True
+    )
 
 
 def _with_channels(table: Table, first: int) -> Table:

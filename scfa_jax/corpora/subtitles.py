@@ -49,7 +49,7 @@ def read_subtitles(path: Path, _: Columns) -> Table:
         for cue, parts in zip(cues, spoken, strict=True)
         for who, text in parts
     ]
-    return Table(rows, frozenset(rows[0].cells))
+    return Table(rows, frozenset(rows[0].cells), is_one_call=True)
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str, str, str]]:

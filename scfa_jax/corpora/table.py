@@ -32,6 +32,7 @@ class Table:
     ignored: Sequence[str] = ()  # Headings that name no known column.
     headings: frozenset[str] = frozenset()  # All of them, as keys. Subtitles have none.
     milliseconds: bool = False  # Whether its times count these instead of seconds.
+    is_one_call: bool = False  # Whether its format holds a single conversation.
 
     def with_cells(self, changes: Callable[[Row], Mapping[str, str]]) -> "Table":
         rows = [Row(row.origin, {**row.cells, **changes(row)}, row.hints) for row in self.rows]

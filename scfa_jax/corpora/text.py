@@ -16,7 +16,7 @@ _SAVE = 'Save the file as UTF-8 text (in a spreadsheet, "CSV UTF-8" or .xlsx).'
 _REPAIRS = {chr(code): bytes([code]).decode("cp1252", "ignore") for code in range(0x80, 0xA0)}
 _REPAIRS |= {"\xa0": " ", "\ufeff": "", "\u200b": "", "\x1a": ""}  # Odd spaces; DOS's end of file.
 _ENCODINGS = (
-    "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32",
+    "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32",
     "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256",
     "cp932", "gb18030", "cp949", "big5",
 )  # fmt: skip
@@ -50,7 +50,7 @@ def read_text(path: Path) -> str:
         raise not_text from error
     if "\0" in text:
         raise not_text
-    if not encoding.lower().startswith("utf"):
+    if not encoding.lower().startswith(("ascii", "utf")):
         _refuse_mixed_encodings(path, data)
         _log.info("%s is read as %s. If its letters look wrong, save it as UTF-8.", path, encoding)
     return repaired(text)

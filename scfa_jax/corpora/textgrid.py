@@ -14,20 +14,20 @@ def read_textgrid(path: Path, _: Columns) -> Table:
 
     text = read_text(path) + "\n"  # praatio drops a last line that has no line end.
     try:
-        tiers = [t for t in parseTextgridStr(text)["tiers"] if t["class"] == "IntervalTier"]
-        spans = sorted(
-            (float(start), float(end), tier["name"], " ".join(words.split()))
-            for tier in tiers
-            for start, end, words in tier["entries"]
-        )
+        tiers = [
+            (tier["name"], [(float(a), float(b), words) for a, b, words in tier["entries"]])
+            for tier in parseTextgridStr(text)["tiers"]
+            if tier["class"] == "IntervalTier"
+        ]
     except Exception as error:  # praatio fails in many ways on a damaged file.
         raise UserError(
             f"{path} is not a whole TextGrid. In Praat, save it again as a text file."
         ) from error
+    spans = sorted((a, b, who, words) for who, entries in tiers for a, b, words in entries)
     if not spans:
         raise NoTurnsError(f"{path} has no interval with words. Give each speaker a tier of them.")
     # Two speakers seldom start at the same instant, but a word and its first phone always do.
-    starts = [(tier["name"], {entry[0] for entry in tier["entries"]}) for tier in tiers]
+    starts = [(who, {entry[0] for entry in entries}) for who, entries in tiers]
     for (one, first), (other, second) in itertools.combinations(starts, 2):
         if len(first & second) > min(len(first), len(second)) / 2:
             raise UserError(
@@ -41,4 +41,4 @@ def read_textgrid(path: Path, _: Columns) -> Table:
         )
         for start, end, who, words in spans
     ]
-    return Table(rows, frozenset(rows[0].cells))
+    return Table(rows, frozenset(rows[0].cells), is_one_call=True)

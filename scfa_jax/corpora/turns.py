@@ -33,7 +33,7 @@ def make_turns(path: Path, table: Table, first_row: int, as_written: bool) -> li
             audio=folder / audio if audio else None,
             start=start,
             end=end,
-            clock=_clock(row),
+            clock=_clock(row, as_written),
             channel=_channel(row),
             emotion=(emotion if as_written else emotion_name(emotion)) or None,
             notes=notes,
@@ -96,9 +96,10 @@ def _time(row: Row, column: str, marks: set[str], unit: int) -> float | None:
         raise UserError(f"{row.origin}: the {column} {cell!r} {error}.") from error
 
 
-def _clock(row: Row) -> Literal["player", "samples"]:
+def _clock(row: Row, as_written: bool) -> Literal["player", "samples"]:
     cell = row.cells.get("clock", "")
-    if cell.lower() not in ("", "player", "samples"):
+    # Earlier runs did not read this column, so theirs may hold anything.
+    if cell.lower() not in ("", "player", "samples") and not as_written:
         raise UserError(
             f"{row.origin}: the clock {cell!r} is neither player nor samples. Write one of these, "
             "or rename the column if it means something else."

@@ -38,6 +38,9 @@ def whole_corpus(settings: Settings, root: str) -> Corpus:
         classes=data.classes,
         relabel=data.relabel,
         fold_by=data.fold_by,
+        columns=data.columns,
+        split_by=data.split_by,
+        as_written=data.as_written,
     )
 
 

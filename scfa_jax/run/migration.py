@@ -17,6 +17,8 @@ def migrate_settings(values: dict[str, Any]) -> dict[str, Any]:
         "smoothing": False,
     }
     return values | {
+        # Until format 4, a manifest was read as it stood, and split by its conversations' ids.
+        "data": {"as_written": True, "split_by": "id"} | values["data"],
         "model": paper | model,
         "text": {"split_characters": False, "sort_vocabulary": False} | values["text"],
         "audio": {"normalise": not has_whisper} | values["audio"],

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from scfa_jax.corpora import read_conversations
+from scfa_jax.corpora import conversations_by_file, read_conversations
 from scfa_jax.errors import UserError
 from tests.corpora.reading import ids_of, read, turns_in
 
@@ -115,7 +115,7 @@ def test_other_files_are_passed_over_but_a_damaged_one_is_not(save, tmp_path, ca
 
 def test_a_folder_serves_training(save, tmp_path):
     for name in "abc":
-        save(segments({"label": "joy"}, {"label": "Sad"}, {}), f"{name}.json")
+        save(segments({"label": "joy"}, {"label": "Sad"}, {"text": name}), f"{name}.json")
     corpus = read("manifest", tmp_path)
     assert corpus.emotions == ("joy", "sad")
     assert sorted(ids_of(corpus).values()) == [["a"], ["b"], ["c"]]
@@ -129,3 +129,52 @@ def test_splits_are_given_in_every_file_or_in_none(save, tmp_path):
     save(SRT, "c.srt")
     with pytest.raises(UserError, match=r"c\.srt:2: the split is ''"):
         read("manifest", tmp_path)
+
+
+def test_a_folder_is_read_file_by_file_and_each_bad_file_is_named(save, tmp_path):
+    save(SRT, "a.srt"), save("{", "b.json"), save("text,start\nHi.,soon\n", "c.csv")
+    save("", "d.srt")
+    files = conversations_by_file(tmp_path)
+    path, (first,) = next(files)
+    assert (path.name, first.id) == ("a.srt", "a")
+    save(SRT, "d.srt")  # It has not been read yet.
+    (_, broken), (_, untimed), (_, (last,)) = files
+    assert "b.json:1: this is not valid JSON" in str(broken)
+    assert "c.csv:2: the start 'soon'" in str(untimed)
+    assert [(turn.row, turn.start, turn.audio) for turn in last.turns] == [
+        (2, 0, None),
+        (3, 1, None),
+    ]
+
+
+def test_a_file_named_alone_yields_its_error_too(tmp_path):
+    ((path, error),) = conversations_by_file(tmp_path / "gone.srt")
+    assert path.name == "gone.srt"
+    assert isinstance(error, UserError)
+
+
+def test_a_folder_of_predictions_alone_is_read(save, tmp_path):
+    save(PREDICTIONS, "out.jsonl")
+    assert [turn.text for turn in turns_in(tmp_path)] == ["Hi."]
+
+
+@pytest.mark.parametrize(
+    ("names", "ids"),
+    [
+        (["call.en.srt", "call.srt"], ["call"]),
+        (["call.de.vtt", "call.pt-BR.vtt", "other.vtt"], ["call.de", "other"]),
+        (["call.cc.vtt", "call.transcript.vtt"], ["call.cc"]),
+        (["call.wav.srt", "call.srt", "call.wav"], ["call"]),
+        (["day.am.srt", "day.pm.srt", "day.am.wav", "day.pm.wav"], ["day.am", "day.pm"]),
+        (["call.1.srt", "call.2.srt"], ["call.1", "call.2"]),
+    ],
+)
+def test_transcripts_of_one_call_are_one_conversation(save, tmp_path, names, ids):
+    for name in names:
+        save(SRT, name)
+    assert [each.id for each in read_conversations(tmp_path)] == ids
+
+
+def test_manifests_in_two_languages_are_both_read(save, tmp_path):
+    save("text\nHello.\n", "calls.en.csv"), save('[{"text": "Hallo."}]', "calls.de.json")
+    assert [turn.text for turn in turns_in(tmp_path)] == ["Hallo.", "Hello."]

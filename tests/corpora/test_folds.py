@@ -9,7 +9,9 @@ from scfa_jax.settings import DataSettings
 
 
 def manifest(folder, rows, group=""):
-    lines = [f"{talk},{who},hi,{'ab'[i % 2]},{site}" for i, (talk, who, site) in enumerate(rows)]
+    lines = [
+        f"{talk},{who},hi {i},{'ab'[i % 2]},{site}" for i, (talk, who, site) in enumerate(rows)
+    ]
     path = folder / "calls.csv"
     path.write_text("\n".join(["conversation,speaker,text,emotion,Call Site", *lines]))
     return read_manifest(path, split_seed=0, group=group)
@@ -42,7 +44,7 @@ def test_any_column_gives_groups_whatever_its_spelling(tmp_path):
 @pytest.mark.parametrize("role", ["role", "speaker"])
 def test_a_column_is_folded_by_even_if_its_name_is_an_alias(tmp_path, role):
     path = tmp_path / "calls.csv"
-    lines = [f"{i},caller,hi,{'ab'[i % 2]},{who}" for i, who in enumerate("xyxyzz")]
+    lines = [f"{i},caller,hi {i},{'ab'[i % 2]},{who}" for i, who in enumerate("xyxyzz")]
     path.write_text("\n".join([f"conversation,{role},text,emotion,Speaker ID", *lines]))
     corpus = read_manifest(path, split_seed=0, group="speaker_id")
     parts = held_out_parts(corpus, DataSettings(fold_by="speaker_id"))

@@ -89,3 +89,50 @@ def test_importing_the_readers_loads_no_slow_library():
     assert not {"av", "chardet", "jax", "openpyxl", "pooch", "praatio", "requests", "tqdm"} & set(
         loaded
     )
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.dat", "a"])
+def test_a_table_is_read_under_any_other_extension(save, name):
+    for content in ("Our call\nSpeaker\tUtterance\nAna\tHi.\n", "text\nHi.\n"):
+        assert [turn.text for turn in turns_in(save(content, name))] == ["Hi."]
+
+
+@pytest.mark.parametrize("content", ["Transcript\nAna: Hi.\n", "Notes\nText\nHi.\n", "Ana 0:01\n"])
+def test_a_document_is_refused_with_the_list_of_formats(save, content):
+    with pytest.raises(UserError, match=r"in no format that can be read.*\.textgrid, \.vtt"):
+        turns_in(save(content, "a.txt"))
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Мы опоздали на поезд.", "cp1251"),
+        ("Spóźniliśmy się na pociąg.", "cp1250"),
+        ("Où est passé le train?", "cp1252"),
+        ("我们没有赶上火车", "gbk"),
+        ("電車に乗り遅れました", "cp932"),
+        ("We missed the train.", "utf-16-le"),
+    ],
+)
+def test_a_code_page_is_recognised(save, text, encoding):
+    assert turns_in(save(f"speaker,text\nAna,{text}\n".encode(encoding)))[0].text == text
+
+
+def test_an_accent_far_into_a_file_settles_its_encoding(save):
+    content = "text\n" + "We waited for the train to come. " * 30 + "\n"
+    content += content[5:] * 250 + "It’s at the café.\n"
+    assert turns_in(save(content.encode("cp1252")))[-1].text == "It’s at the café."
+
+
+def test_utf8_with_a_stray_byte_is_refused_with_its_line(save):
+    with pytest.raises(UserError, match=r":3: this line has a character that is not UTF-8"):
+        turns_in(save("text\nRenée’s here.\n".encode() + "Olé.\n".encode("cp1252")))
+
+
+def test_predictions_keep_their_clock_and_channel_and_lose_their_notes(save):
+    row = GUESS | {"clock": "samples", "channel": 1, "notes": ["mended_times"]}
+    table = "turn,text,emotion,confidence,clock,channel,notes\n0,Hi.,joy,1,Samples,1,no_audio\n"
+    for path in (save(json.dumps(row), "a.jsonl"), save(table)):
+        assert turns_in(path) == [Turn(text="Hi.", clock="samples", channel=1)]
+    with pytest.raises(UserError, match=":2: the clock '9:30' is neither player nor samples"):
+        turns_in(save("text,clock\nHi.,9:30\n"))

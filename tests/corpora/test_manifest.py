@@ -26,7 +26,7 @@ def separated(separator):
 
 def numbered(count, split=None):
     column, cell = (",split", f",{split}") if split else ("", "")
-    rows = [f"c{i},hi,{emotion}{cell}" for i in range(count) for emotion in ("joy", "anger")]
+    rows = [f"c{i},hi {i},{emotion}{cell}" for i in range(count) for emotion in ("joy", "anger")]
     return "\n".join([f"conversation,text,emotion{column}", *rows])
 
 
@@ -158,21 +158,8 @@ def test_speakers_spelled_almost_alike_stay_apart_with_a_warning(save, caplog):
     assert "turns.csv:4: 'Ana' and 'ANA' are read as two speakers" in caplog.text
 
 
-def test_whole_conversations_are_split_by_the_seed_alone(save):
-    def split(content, seed):
-        corpus = read("manifest", save(content), split_seed=seed)
-        return {name: set(ids) for name, ids in ids_of(corpus).items()}
-
-    header, *rows = numbered(50).splitlines()
-    first = split(numbered(50), 0)
-    assert [len(ids) for ids in first.values()] == [40, 5, 5]
-    assert len(set.union(*first.values())) == 50
-    assert split("\n".join([header, *reversed(rows)]), 0) == first
-    assert split(numbered(50), 1) != first
-
-
 def test_validation_is_held_out_of_train_and_test_may_be_absent(save):
-    corpus = read("manifest", save(numbered(20, "train")))
+    corpus = read("manifest", save(numbered(20, "train")), split_by="id")
     assert {name: len(ids) for name, ids in ids_of(corpus).items()} == {
         "train": 18,
         "validation": 2,

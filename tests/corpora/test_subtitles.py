@@ -86,6 +86,9 @@ def test_a_turn_comes_from_the_line_of_its_times(save):
         ["Note: it is late.", "Listen: go.", "10:30 is fine.", "At 10:30 then."],
         ["Here is the thing: no."],
         ["1:23.456 is the record.", "10:30 - 11:00"],
+        ["Problem: it leaks.", "Where?", "There.", "Since when?"],
+        ["[Music]", "[Applause]", "[Music]", "(Sighs) Well.", "(laughs) No.", "(sobs) Yes."],
+        ["[Music] La la.", "We went.", "It rained.", "[Music] La."],
         ["We went.", "It rained.", "Paris: a lovely town.", "Then home."],
         ["See https://example.org", "<laughs> a < b --> c", "[music] R&not", "-5 degrees"],
     ],
@@ -186,3 +189,69 @@ def test_mangled_subtitles_give_turns_or_a_user_error(save, content):
 def test_any_cue_text_gives_turns_or_a_user_error(save, texts):
     with contextlib.suppress(UserError):
         assert len(turns_in(save(cues(*texts), "a.srt"))) >= 1
+
+
+@pytest.mark.parametrize("form", ["{}: {}", "- [{}] {}", "({})\n{}", "({}) {}", "[{}]\n{}"])
+def test_any_word_can_be_a_name_in_any_of_the_usual_marks(save, form):
+    spoken = [("Ana Ruiz", "Tea?"), ("Well", "Not now."), ("Ana Ruiz", "Later?"), ("Well", "Yes.")]
+    assert said(save(cues(*(form.format(*turn) for turn in spoken)), "a.srt")) == spoken
+
+
+def test_names_are_found_in_a_transcript_in_lower_case(save):
+    path = save(cues("Ana: tea", "or coffee", "Bo: tea please"), "a.srt")
+    assert said(path) == [("Ana", "tea"), ("Ana", "or coffee"), ("Bo", "tea please")]
+
+
+def test_sounds_in_brackets_stay_words_beside_names(save):
+    path = save(cues("Ana: Hi.", "(Laughs) Oh.", "Bo: No.", "(Sighs) So.", "Ana: Yes."), "a.srt")
+    assert said(path)[1::2] == [("Ana", "(Laughs) Oh."), ("Bo", "(Sighs) So.")]
+
+
+@pytest.mark.parametrize("gap", [" ", ""])
+def test_meet_puts_two_speakers_in_one_cue(save, gap):
+    text = f"(Ana (she/her))\nTea?\n-\n{gap}\n(Bo)\nYes."
+    assert said(save(cues(text, "(bo's phone)\nHello?"), "a.srt")) == [
+        ("Ana (she/her)", "Tea?"),
+        ("Bo", "Yes."),
+        ("bo's phone", "Hello?"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("ids", "speakers"),
+    [(["Ana", "Bo", "Ana"], ["Ana", "Bo", "Ana"]), (["Intro", "Part 1", "Part 2"], [""] * 3),
+     (["1", "2", "1"], [""] * 3)],
+)  # fmt: skip
+def test_cue_ids_are_speakers_only_if_they_are_names_that_recur(save, ids, speakers):
+    blocks = [f"{id_}\n00:0{i}.000 --> 00:0{i}.900\nHi.\n" for i, id_ in enumerate(ids)]
+    assert [who for who, _ in said(save("\n".join(["WEBVTT\n", *blocks]), "a.vtt"))] == speakers
+
+
+@pytest.mark.parametrize(
+    ("times", "seconds"),
+    [("0:0:1.5 --> 0:12:14.60", (1.005, 734.06)), ("0:00:01.5 --> 0:12:14.60", (1.5, 734.6))],
+)
+def test_milliseconds_are_unpadded_where_the_other_fields_are(save, times, seconds):
+    (turn,) = turns_in(save(f"WEBVTT\n\n{times}\n<v Ana>Hi.</v>\n", "a.vtt"))
+    assert (turn.start, turn.end) == seconds
+
+
+@pytest.mark.parametrize("tagged", ["we<00:00:00.400><c> left</c>", "we left"])
+def test_rolling_captions_give_each_line_once(save, tagged):
+    texts = [f" \n{tagged}", "we left\n ", "we left\nat noon", "at noon\n ", "at noon\nat noon"]
+    assert [(turn.text, turn.start) for turn in turns_in(save(cues(*texts), "a.vtt"))] == [
+        ("we left", 0),
+        ("at noon", 2),
+        ("at noon", 4),
+    ]
+
+
+def test_a_cue_that_is_slightly_reversed_is_mended_and_noted(save):
+    first, second, _ = turns_in(save(SRT.replace("00:01:01,125", "00:00:02,240"), "a.srt"))
+    assert (second.start, second.end, second.notes) == (2.25, 2.25, ("mended_times",))
+    assert first == TURNS[0]
+
+
+def test_a_change_of_speaker_with_no_name_is_refused(save):
+    with pytest.raises(UserError, match=r":2: .*not who speaks"):
+        turns_in(save(cues("Tea? [SPEAKER_TURN]", "Yes."), "a.srt"))
