@@ -68,7 +68,7 @@ def _versions(tables: Mapping[Path, Table]) -> list[dict[Path, Table]]:
     manifests = {path.stem for path, table in tables.items() if not table.is_one_call}
     versions = collections.defaultdict[str, dict[Path, Table]](dict)
     for path, table in tables.items():
-        versions[path.stem if path.stem in manifests else ""][path] = table
+        versions[path.stem if len(manifests) > 1 else ""][path] = table
     return [versions[name] for name in sorted(versions)]
 
 

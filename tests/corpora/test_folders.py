@@ -178,3 +178,8 @@ def test_transcripts_of_one_call_are_one_conversation(save, tmp_path, names, ids
 def test_manifests_in_two_languages_are_both_read(save, tmp_path):
     save("text\nHello.\n", "calls.en.csv"), save('[{"text": "Hallo."}]', "calls.de.json")
     assert [turn.text for turn in turns_in(tmp_path)] == ["Hallo.", "Hello."]
+
+
+def test_a_calls_predictions_do_not_keep_its_transcripts_apart(save, tmp_path):
+    save(SRT, "call.srt"), save(SRT, "call.en.srt"), save(PREDICTIONS, "call.jsonl")
+    assert [each.id for each in read_conversations(tmp_path)] == ["call"]
