@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     import numpy as np
 
 SPLITS = ("train", "validation", "test")
+CLOCKS = ("player", "samples")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, slots=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from scfa_jax.config import VARIANTS
-from scfa_jax.conversation import SPLITS
+from scfa_jax.conversation import CLOCKS, SPLITS
 
 OVERRIDE = "--config."
 
@@ -47,8 +47,8 @@ def make_parser() -> argparse.ArgumentParser:
         "--input",
         type=Path,
         required=True,
-        help="a manifest (CSV, TSV, xlsx, JSON Lines), SRT, WebVTT, Whisper's or WhisperX's JSON, "
-        "or a folder of them",
+        help="a manifest (CSV, TSV, xlsx, JSON Lines), SRT, WebVTT, TextGrid, a speech "
+        "recogniser's JSON, or a folder of them",
     )
     predict.add_argument(
         "--output", type=Path, help="a .jsonl, .csv or .html file; default: standard output"
@@ -61,6 +61,15 @@ def make_parser() -> argparse.ArgumentParser:
     for command in (evaluate, predict):
         command.add_argument("--workdir", required=True, help="the run's folder")
         command.add_argument("--audio", type=Path, help="the recording that the input's times cut")
+        command.add_argument(
+            "--columns", default="", help="the input's own headings, as in text=Line,speaker=Who"
+        )
+        command.add_argument(
+            "--clock",
+            choices=CLOCKS,
+            help="what the input's times count, if the recording's sound has gaps: a player's "
+            "time, or decoded samples as in Whisper's transcripts; default: by the input's format",
+        )
     return parser
 
 
@@ -118,8 +127,9 @@ def parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, dict[str, str]]
     options = parser.parse_args(flags or ["train"])
     if options.command not in ("train", "sweep") and overrides:
         parser.error(f"{options.command} takes its settings from the run; drop {OVERRIDE}KEY")
-    if options.command == "eval" and options.audio and options.split:
-        parser.error("--audio goes with --input, not with --split")
+    for flag in ("audio", "columns", "clock"):
+        if options.command == "eval" and options.split and getattr(options, flag):
+            parser.error(f"--{flag} goes with --input, not with --split")
     if options.command == "eval" and options.data and options.input:
         parser.error("--data goes with --split, not with --input")
     return options, overrides

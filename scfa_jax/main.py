@@ -87,7 +87,9 @@ def evaluate(options: argparse.Namespace) -> None:
     from scfa_jax.inference.recognizer import Recognizer
 
     if options.input:
-        _print(Recognizer.load(options.workdir).evaluate_file(options.input, options.audio))
+        reading = {"columns": options.columns, "clock": options.clock}
+        recognizer = Recognizer.load(options.workdir)
+        _print(recognizer.evaluate_file(options.input, options.audio, **reading))
     else:
         _print(evaluate_split(options.workdir, options.split, options.data))
 
@@ -111,11 +113,9 @@ def predict(options: argparse.Namespace) -> None:
         faults += 1
         print(f"Error: {fault}", file=sys.stderr)
 
-    recognizer, audio = (
-        Recognizer.load(options.workdir),
-        options.audio and options.audio.expanduser(),
-    )
-    predictions = predict_files(recognizer, conversations_by_file(source, audio), report)
+    audio = options.audio and options.audio.expanduser()
+    files = conversations_by_file(source, audio, columns=options.columns, clock=options.clock)
+    predictions = predict_files(Recognizer.load(options.workdir), files, report)
     if not (first := next(predictions, None)):
         raise UserError("No conversation could be labelled, so nothing was written.")
     records = (prediction.record() for prediction in itertools.chain([first], predictions))

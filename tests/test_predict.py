@@ -150,6 +150,14 @@ def test_predictions_read_back_as_the_same_turns_with_their_channels(run, tmp_pa
         assert [each["probabilities"] for each in again] == [x["probabilities"] for x in first]
 
 
+def test_flags_name_the_inputs_columns_and_its_clock(run, tmp_path):
+    (path := tmp_path / "a.csv").write_text("Who,Line,Mood\nAna,the kettle,calm\n")
+    flags = "--input", path, "--columns=speaker=Who,text=Line,emotion=Mood", "--clock=samples"
+    (only,) = predict(run, *flags)
+    assert (only["speaker"], only["text"], only["clock"]) == ("Ana", "the kettle", "samples")
+    assert scfa("eval", "--workdir", run, *flags).result["utterances"] == 1
+
+
 def test_a_checkpoint_that_does_not_fit_its_settings_is_refused(run, tmp_path):
     config = read_json(shutil.copytree(run, tmp_path / "run") / "config.json")
     for change, fault in (

@@ -1,11 +1,12 @@
 """The user's own conversations, from a file or a folder."""
 
+import dataclasses
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from scfa_jax.conversation import Conversation
+from scfa_jax.conversation import CLOCKS, Conversation
 from scfa_jax.corpora.arrangement import in_spoken_order, rows_by_conversation
 from scfa_jax.corpora.columns import Columns, manifest_columns
 from scfa_jax.corpora.folders import read_folder
@@ -26,25 +27,32 @@ class Transcript(NamedTuple):
 def read_conversations(
     path: Path, audio: Path | None = None, *, columns: str = ""
 ) -> tuple[Conversation, ...]:
-    """Every conversation in a file or folder, in order of first appearance. Labels are optional.
-
-    `audio` is a whole recording, which the turns' times cut. `columns` names a table's columns,
-    as in "text=Line,conversation=Season+Scene".
-    """
+    """Every conversation in a file or folder, in order of first appearance. Labels are optional."""
     files = all_or_error(path, read_transcripts(path, audio, manifest_columns(columns)))
     return tuple(each for _, transcript in files for each in transcript.conversations)
 
 
 def conversations_by_file(
-    path: Path, audio: Path | None = None, *, columns: str = ""
+    path: Path, audio: Path | None = None, *, columns: str = "", clock: str | None = None
 ) -> Iterator[tuple[Path, tuple[Conversation, ...] | UserError]]:
-    """Reads as `read_conversations` does, but yields each file's conversations, or its error.
+    """Yields each file's conversations, or its error. An error of the whole folder is raised.
 
-    An error that belongs to no one file is raised. A turn that has a start but no audio comes
-    from a transcript whose recording was not found.
+    `audio` is a whole recording, which the turns' times cut. `columns` names a table's columns,
+    as in "text=Line,conversation=Season+Scene". `clock` replaces that of every turn.
     """
+    if clock not in (None, *CLOCKS):
+        raise UserError(f"The clock is {clock!r}. Give {' or '.join(CLOCKS)}.")
+    changes: dict[str, Any] = {"clock": clock}
+
+    def on_clock(conversation: Conversation) -> Conversation:
+        turns = tuple(dataclasses.replace(turn, **changes) for turn in conversation.turns)
+        return dataclasses.replace(conversation, turns=turns)
+
     for file, read in read_transcripts(path, audio, manifest_columns(columns)):
-        yield file, read if isinstance(read, UserError) else read.conversations
+        if isinstance(read, UserError):
+            yield file, read
+        else:
+            yield file, tuple(map(on_clock, read.conversations)) if clock else read.conversations
 
 
 def all_or_error(

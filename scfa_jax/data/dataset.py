@@ -1,6 +1,6 @@
 """One split, ready for batching: its turns in order, with words in memory and sound on disk."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from scfa_jax.batch import PAD
 from scfa_jax.cache import digest
 from scfa_jax.conversation import Conversation, Turn, speaker_numbers, turns_in
+from scfa_jax.corpora import emotion_name
 from scfa_jax.data.store import Store
 from scfa_jax.errors import UserError
 from scfa_jax.features.clips import Clip, clip_of
@@ -79,15 +80,18 @@ class Dataset:
 
 
 def label_numbers(turns: Sequence[Turn], emotions: Sequence[str]) -> np.ndarray:
-    return np.array([_label(turn, emotions) for turn in turns], np.int32)
+    # A run from before version 0.4 may have the class "1.0", which readers now spell "1".
+    numbers = {emotion_name(name): number for number, name in enumerate(emotions)}
+    numbers |= {name: number for number, name in enumerate(emotions)}
+    return np.array([_label(turn, emotions, numbers) for turn in turns], np.int32)
 
 
-def _label(turn: Turn, emotions: Sequence[str]) -> int:
+def _label(turn: Turn, emotions: Sequence[str], numbers: Mapping[str, int]) -> int:
     if turn.emotion is None:
         return PAD
-    if turn.emotion not in emotions:
+    if turn.emotion not in numbers:
         raise UserError(
             f"{turn.origin}: the model has no emotion {turn.emotion!r}. "
             f"Use one of {', '.join(emotions)}, or leave the label empty."
         )
-    return emotions.index(turn.emotion)
+    return numbers[turn.emotion]

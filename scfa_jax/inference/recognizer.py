@@ -80,14 +80,28 @@ class Recognizer:
         results = [[next(predictions) for _ in each.turns] for each in conversations]
         return results if many else results[0]
 
-    def predict_file(self, path: PathLike, audio: PathLike | None = None) -> list[Prediction]:
+    def predict_file(
+        self,
+        path: PathLike,
+        audio: PathLike | None = None,
+        *,
+        columns: str = "",
+        clock: str | None = None,
+    ) -> list[Prediction]:
         """A manifest, transcript or folder of them, in its order. `audio` is a whole recording."""
-        conversations = self._read(path, audio)
+        conversations = self._read(path, audio, columns, clock)
         return in_input_order(with_rows(self.predict_conversations(conversations), conversations))
 
-    def evaluate_file(self, path: PathLike, audio: PathLike | None = None) -> dict[str, Any]:
+    def evaluate_file(
+        self,
+        path: PathLike,
+        audio: PathLike | None = None,
+        *,
+        columns: str = "",
+        clock: str | None = None,
+    ) -> dict[str, Any]:
         """The metrics over the file's labelled turns."""
-        conversations = self._read(path, audio)
+        conversations = self._read(path, audio, columns, clock)
         labels = label_numbers(turns_in(conversations), self.emotions)
         if (labels < 0).all():
             raise UserError(f"{path} has no labelled turn to score. Fill in its emotion column.")
@@ -133,10 +147,15 @@ class Recognizer:
         judgement, notes = self._judge(conversations)
         return make_predictions(conversations, judgement, notes, self.emotions, self._temperature)
 
-    def _read(self, path: PathLike, audio: PathLike | None) -> Sequence[Conversation]:
+    def _read(
+        self, path: PathLike, audio: PathLike | None, columns: str, clock: str | None
+    ) -> Sequence[Conversation]:
         recording = None if audio is None else Path(audio).expanduser()
         conversations: list[Conversation] = []
-        for file, found in conversations_by_file(Path(path).expanduser(), recording):
+        files = conversations_by_file(
+            Path(path).expanduser(), recording, columns=columns, clock=clock
+        )
+        for file, found in files:
             if isinstance(found, UserError):
                 raise found
             self.check_modalities(str(file), turns_in(found))

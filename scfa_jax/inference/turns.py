@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from scfa_jax.conversation import Turn
+from scfa_jax.conversation import CLOCKS, Turn
 from scfa_jax.errors import UserError
 
 MAX_CHANNELS = 8
@@ -28,7 +28,7 @@ def checked(turn: Any, origin: str) -> Turn:
             raise ValueError(f"it ends ({end}) before it starts ({start})")
         if not (turn.channel is None or isinstance(turn.channel, numbers.Integral)):
             raise ValueError(f"the channel is {turn.channel!r}. Count channels from 0")
-        if turn.clock not in ("player", "samples"):
+        if turn.clock not in CLOCKS:
             raise ValueError(f"the clock is {turn.clock!r}. Give 'player' or 'samples'")
         audio = _audio(turn.audio, turn.sample_rate)
     except ValueError as error:
