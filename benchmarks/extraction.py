@@ -12,6 +12,7 @@ import librosa
 import numpy as np
 
 from scfa_jax.features.clips import Clip
+from scfa_jax.settings import AudioSettings
 
 WHISPER = "openai/whisper-small"
 
@@ -21,7 +22,7 @@ Extract = Callable[[Sequence[Path]], object]
 def ours_features() -> Extract:
     from scfa_jax.features.frontend import MelEars
 
-    return lambda paths: list(MelEars(45).hear(_clips(paths), training=False))
+    return lambda paths: list(MelEars(AudioSettings()).hear(_clips(paths), training=False))
 
 
 def librosa_features() -> Extract:
@@ -43,7 +44,7 @@ def ours_whisper() -> Extract:
     from scfa_jax.pretrained.files import ModelFiles
 
     tune_process()
-    ears = WhisperEars(ModelFiles(WHISPER, "audio.encoder"), 45, compute_dtype("auto"))
+    ears = WhisperEars(ModelFiles(WHISPER, "audio.encoder"), AudioSettings(), compute_dtype("auto"))
     ears.hold()
     return lambda paths: list(ears.hear(_clips(paths), training=False))
 

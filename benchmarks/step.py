@@ -33,7 +33,7 @@ def random_batch(turns: int, rng: np.random.Generator) -> Batch:
     word_turn = turn.repeat(WORDS).reshape(-1, TURNS_PER_ROW * WORDS)
     frame_turn = np.where(np.arange(FRAME_ROOM) < FRAMES, turn[:, None], PAD).reshape(1, -1)
     return Batch(
-        Turns(*divmod(turn, DIALOGUE_TURNS), speakers, labels),
+        Turns(*divmod(turn, DIALOGUE_TURNS), speakers, labels, np.zeros(len(turn), np.float32)),
         Words(rng.integers(VOCABULARY, size=word_turn.shape), word_turn, word_turn),
         Speech(rng.normal(size=(*frame_turn.shape, 40, 3)).astype(np.float16), frame_turn),
     )

@@ -29,6 +29,7 @@ class Turns(NamedTuple):
     position: Int[Array, " turns"]
     speaker: Int[Array, " turns"]  # Only equality within a conversation means anything.
     label: Int[Array, " turns"]
+    level: Float[Array, " turns"]  # Of the turn's clip, in decibels. Unused if it has none.
 
 
 class Words(NamedTuple):

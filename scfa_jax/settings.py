@@ -68,6 +68,8 @@ class TextSettings(Section):
 class AudioSettings(Section):
     enabled: bool = True
     max_seconds: Annotated[float, Field(ge=0.1)] = 45.0
+    # Each clip is heard at one level, and its loudness counts only beside its speaker's others.
+    standard_level: bool = True
     channels: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (32, 64, 128, 128)
     # In training, each turn gets a random voice and microphone.
     warp: Share = 0.2  # The largest stretch of the mel axis.

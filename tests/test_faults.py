@@ -77,6 +77,14 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(manifest, undisturbed, tmp_
     calls.assert_same_run(tmp_path, undisturbed)
 
 
+def test_a_disk_too_full_for_tensorboard_prints_no_traceback(manifest, tmp_path):
+    process = start_and_await_a_save(manifest, tmp_path, "--config.train.epochs=100")
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (1, 1))
+    outcome = finish(process)
+    assert outcome.status == 1
+    assert "Traceback" not in outcome.err
+
+
 def test_a_run_resumes_on_another_number_of_devices(manifest, undisturbed, tmp_path):
     process = start_and_await_a_save(manifest, tmp_path)
     process.kill()

@@ -16,6 +16,7 @@ from scfa_jax.features.frontend import MelEars
 from scfa_jax.remote import MARKER, Remote
 from scfa_jax.run import lease as lease_module
 from scfa_jax.run.lease import lease
+from scfa_jax.settings import AudioSettings
 from tests import calls, tiny
 from tests.command import scfa
 
@@ -121,9 +122,11 @@ def test_prepared_features_serve_another_machine_until_a_clip_changes(url, tmp_p
         clips = list(map(clip_of, tiny.conversations(folder, [3], seed)[0].turns))
         return list(map(Store(clips, ears, url).read, clips))
 
-    deaf = MelEars(45)
+    deaf = MelEars(AudioSettings())
     deaf.hear = lambda *_, **__: 1 / 0
-    tiny.assert_close(features("first", 0, MelEars(45)), features("second", 0, deaf), 0)
+    tiny.assert_close(
+        features("first", 0, MelEars(AudioSettings())), features("second", 0, deaf), 0
+    )
     with pytest.raises(ZeroDivisionError):
         features("third", 1, deaf)
 

@@ -86,7 +86,9 @@ def make_batch(dataset: Dataset, step: Step, capacity: Capacity, share: Share = 
     index, ears = turns_of(step), dataset.ears
     labels = np.where(judged_of(step), dataset.labels[index], PAD)
     return Batch(
-        turns=lay_turns(step, dataset.speakers[index], labels, capacity.turns),
+        turns=lay_turns(
+            step, dataset.speakers[index], labels, dataset.levels[index], capacity.turns
+        ),
         text=_words(dataset, step, capacity, share) if dataset.reader else None,
         audio=_speech(dataset, step, ears.format, capacity, share) if ears else None,
     )

@@ -11,7 +11,7 @@ from scfa_jax.conversation import Conversation, Turn, speaker_numbers, turns_in
 from scfa_jax.corpora import emotion_name
 from scfa_jax.data.store import Store
 from scfa_jax.errors import UserError
-from scfa_jax.features.clips import Clip, clip_of
+from scfa_jax.features.clips import Clip, clip_of, levels_of
 from scfa_jax.features.frontend import Frontend
 from scfa_jax.features.log_mel import FRAMES_PER_SECOND
 from scfa_jax.settings import Settings
@@ -43,6 +43,7 @@ class Dataset:
             self.store = Store(clips, ears, settings.data.prepared, training=training)
         self.notes = {clip: self.store.note(clip) for clip in clips} if self.store else {}
         self.frame_counts = np.array([self.notes[c].frames if c else 0 for c in self.clips])
+        self.levels = levels_of(self.clips, self.notes)
 
         lengths = (len(conversation.turns) for conversation in conversations)
         self.windows = conversation_windows(

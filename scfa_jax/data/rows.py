@@ -14,17 +14,24 @@ Places = Int[np.ndarray, "sequences 2"]  # Each one's row and offset.
 
 
 def lay_turns(
-    windows: Sequence[Window], speakers: np.ndarray, labels: np.ndarray, size: int
+    windows: Sequence[Window],
+    speakers: np.ndarray,
+    labels: np.ndarray,
+    levels: np.ndarray,
+    size: int,
 ) -> Turns:
     lengths = [len(window.seen) for window in windows]
-    table = np.full((len(Turns._fields), size), PAD, np.int32)
-    table[:, : sum(lengths)] = Turns(
-        conversation=np.repeat(np.arange(len(windows)), lengths),
-        position=np.concatenate([np.arange(length) for length in lengths]),
-        speaker=speakers,
-        label=labels,
+
+    def padded(values: np.ndarray, dtype: type = np.int32) -> np.ndarray:
+        return np.pad(np.asarray(values, dtype), (0, size - len(values)), constant_values=PAD)
+
+    return Turns(
+        conversation=padded(np.repeat(np.arange(len(windows)), lengths)),
+        position=padded(np.concatenate([np.arange(length) for length in lengths])),
+        speaker=padded(speakers),
+        label=padded(labels),
+        level=padded(levels, np.float32),
     )
-    return Turns(*table)
 
 
 def lay_words(passages: Sequence[Passage], places: Places, shape: tuple[int, int]) -> Words:

@@ -31,6 +31,7 @@ class Note(NamedTuple):
     problem: str
     checksum: str
     notes: Sequence[str]
+    level: float
     gap_seconds: float
 
 

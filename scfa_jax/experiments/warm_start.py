@@ -17,7 +17,7 @@ from scfa_jax.settings import Settings
 # The trained weights have these built in.
 FIXED_KEYS = {
     "text": ("vectors", "common_words", "encoder", "frozen", "split_characters"),
-    "audio": ("channels", "encoder", "normalise"),
+    "audio": ("channels", "encoder", "normalise", "standard_level"),
     "model": (
         "width",
         "heads",
@@ -82,7 +82,7 @@ def load_source(settings: Settings) -> Source:
 def carry_weights(source: Source, settings: Settings, emotions: Sequence[str]) -> dict[str, Any]:
     """The parts that this model has too. The rest will be drawn."""
     before = source.run.read_settings()
-    parts = ("", "_conversation", "_turn", "_smoothing")
+    parts = ("", "_conversation", "_turn", "_smoothing", "_loudness")
     kept = [f"{name}{part}" for name in source.modalities for part in parts]
     if _modalities(before) == _modalities(settings):
         kept = list(source.weights["params"])

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +14,9 @@ from jaxtyping import Int
 from scfa_jax.cache import file_checksum
 from scfa_jax.conversation import Turn
 from scfa_jax.features.decoding import UnreadableAudio, convert, read_recording
+from scfa_jax.features.level import at_standard_level, level_of
 from scfa_jax.features.timeline import SAMPLE_RATE, Recording
+from scfa_jax.settings import AudioSettings
 
 CLIPS_PER_PROCESS = 250  # Fewer take less time than a process takes to start.
 CLIPS_PER_ROUND = 128  # For each process.
@@ -61,6 +63,7 @@ class Heard(NamedTuple):
     problem: str = ""  # Why there are no frames.
     checksum: str = ""  # Of the file's bytes, which unlike features are equal on every machine.
     notes: Sequence[str] = ()  # For the turn's prediction.
+    level: float = 0.0  # In decibels.
     gap_seconds: float = 0.0  # By how much the recording's two clocks differ, if times cut it.
 
 
@@ -81,6 +84,11 @@ def clip_of(turn: Turn) -> Clip | None:
     return Clip(Path(turn.audio), turn.channel, turn.start, turn.end, clock)
 
 
+def levels_of(clips: Iterable[Clip | None], found: Mapping[Clip, Any]) -> np.ndarray:
+    """Each clip's level, from what was found in it, or 0 if it was not heard."""
+    return np.array([found[clip].level if clip in found else 0 for clip in clips], np.float32)
+
+
 def hearing_order(clips: Iterable[Clip | None]) -> list[Clip]:
     """Each clip once, with those of a recording and channel together."""
 
@@ -90,8 +98,11 @@ def hearing_order(clips: Iterable[Clip | None]) -> list[Clip]:
     return sorted(dict.fromkeys(filter(None, clips)), key=recording)
 
 
-def hear(clips: Sequence[Clip], max_seconds: float, extract: Extract) -> Iterator[Heard]:
+def hear(clips: Sequence[Clip], audio: AudioSettings, extract: Extract) -> Iterator[Heard]:
     """In order. Neighbours from one recording and channel share one decoding."""
+    max_seconds = audio.max_seconds
+    if audio.standard_level:
+        extract = functools.partial(at_standard_level, extract)
     groups = [list(group) for _, group in itertools.groupby(clips, lambda clip: clip[:2])]
     jobs = min(joblib.cpu_count(), len(groups), 1 + len(clips) // CLIPS_PER_PROCESS)
     # An array would be copied to another process whole, for each turn that is cut from it.
@@ -151,10 +162,11 @@ def _hear_clip(
         return Heard(problem=EMPTY)
     if not np.abs(heard).max() < 1e9:
         return Heard(problem="corrupt: its samples are out of range")
-    if not heard.any():
+    if not np.ptp(heard):
         return Heard(problem=SILENT)
     notes = {
         "shortened_audio": len(samples) / rate > max_seconds,
         "ends_past_audio": end - length > END_TOLERANCE,
     }
-    return Heard(extract(heard), len(samples) / rate, notes=tuple(filter(notes.get, notes)))
+    noted = tuple(filter(notes.get, notes))
+    return Heard(extract(heard), len(samples) / rate, notes=noted, level=level_of(heard))

@@ -14,7 +14,7 @@ from scfa_jax.features.subwords import Subwords
 from scfa_jax.features.whisper_states import WhisperEars
 from scfa_jax.features.words import Vocabulary
 from scfa_jax.pretrained.files import ModelFiles
-from scfa_jax.settings import Settings
+from scfa_jax.settings import AudioSettings, Settings
 
 
 class Ears(Protocol):
@@ -29,14 +29,14 @@ class Ears(Protocol):
 class MelEars:
     format = FrameFormat((MELS, 3), BLOCK, GAP, multiple=512)
 
-    def __init__(self, max_seconds: float) -> None:
-        self._max_seconds = max_seconds
+    def __init__(self, audio: AudioSettings) -> None:
+        self._audio = audio
 
     def recipe(self, *, training: bool) -> Any:
-        return RECIPE, self._max_seconds
+        return RECIPE, self._audio.max_seconds, self._audio.standard_level
 
     def hear(self, clips: Sequence[Clip], *, training: bool) -> Iterator[Heard]:
-        return hear(clips, self._max_seconds, log_mel)
+        return hear(clips, self._audio, log_mel)
 
 
 class Frontend(NamedTuple):
@@ -64,7 +64,7 @@ def make_frontend(
     if audio.enabled and pretrained:
         # Folds share one set of features, so their training clips are scored too.
         dtype = compute_dtype("float32" if settings.data.is_folded else settings.train.precision)
-        ears = WhisperEars(ModelFiles(whisper, "audio.encoder"), audio.max_seconds, dtype)
+        ears = WhisperEars(ModelFiles(whisper, "audio.encoder"), audio, dtype)
     elif audio.enabled:
-        ears = MelEars(audio.max_seconds)
+        ears = MelEars(audio)
     return Frontend(reader, ears)

@@ -18,7 +18,7 @@ MELS = 40
 FLOOR = 1e-6  # Mel power, below a quiet room's: digital silence is no outlier.
 FRAMES_PER_SECOND = SAMPLE_RATE // HOP
 # Part of the feature cache's key. The last entry counts changes to decoding and to the code below.
-RECIPE = (SAMPLE_RATE, WINDOW, HOP, FFT_SIZE, MELS, FLOOR, 3)
+RECIPE = (SAMPLE_RATE, WINDOW, HOP, FFT_SIZE, MELS, FLOOR, 4)
 
 
 @functools.cache

@@ -20,6 +20,7 @@ from scfa_jax.features.log_mel import RECIPE
 from scfa_jax.features.whisper_mel import ALTERATIONS, whisper_views
 from scfa_jax.pretrained.files import ModelFiles, write_model
 from scfa_jax.pretrained.whisper import Whisper, convert_whisper, read_whisper
+from scfa_jax.settings import AudioSettings
 
 CLIPS_AT_A_TIME = 256
 FRAMES_PER_CALL = 2048
@@ -30,7 +31,7 @@ LENGTHS = (128, 192, 256, 320, 384, 448, 512, 640, 768, 1024, 1536, 2048)
 class WhisperEars:
     """A stored "frame" is one view of the whole clip."""
 
-    def __init__(self, files: ModelFiles, max_seconds: float, training_dtype: Any) -> None:
+    def __init__(self, files: ModelFiles, audio: AudioSettings, training_dtype: Any) -> None:
         """Clips to score are always encoded in float32, so that every machine gives the same."""
         # The weights are read again when they are needed, so that training does not hold them.
         config, tensors = read_whisper(files)
@@ -38,7 +39,7 @@ class WhisperEars:
             self._sizes, _ = convert_whisper(config, tensors)
         except KeyError as error:
             raise files.error(f"lacks {error}") from error
-        self._files, self._max_seconds, self._variables = files, max_seconds, None
+        self._files, self._audio, self._variables = files, audio, None
         self._training_dtype, self.checksum = training_dtype, checksum(tensors)
         shape = (self._sizes.layers + 1, self._sizes.width)
         self.format = FrameFormat(shape, block=VIEWS, gap=0, multiple=8 * VIEWS)
@@ -55,7 +56,8 @@ class WhisperEars:
 
     def recipe(self, *, training: bool) -> Any:
         views, dtype = ALTERATIONS if training else (), self._model(training).dtype
-        return RECIPE, self._max_seconds, self.checksum, dtype, views, self.format.shape
+        cut = self._audio.max_seconds, self._audio.standard_level
+        return RECIPE, *cut, self.checksum, dtype, views, self.format.shape
 
     def _model(self, training: bool) -> Whisper:
         return Whisper(self._sizes, self._training_dtype if training else jnp.float32)
@@ -64,7 +66,7 @@ class WhisperEars:
         views = VIEWS if training else 1
         mels = functools.partial(whisper_views, mels=self._sizes.mels, views=views)
         variables = self._variables or self._load()
-        stream = hear(clips, self._max_seconds, mels)
+        stream = hear(clips, self._audio, mels)
         while group := list(itertools.islice(stream, CLIPS_AT_A_TIME)):
             inputs = [view for each in group for view in each.frames]
             pooled = iter(self._pool(self._model(training), variables, inputs))

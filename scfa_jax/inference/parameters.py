@@ -22,7 +22,7 @@ def check_parameters(model: SCFA, params: Mapping[str, Any], place: str) -> None
     utterances = dict.fromkeys(modalities, Utterances(turn, turn, np.ones(1, bool)))
     initialize = functools.partial(model.init, method=SCFA.classify)
     shapes = jax.eval_shape(
-        initialize, jax.random.key(0), utterances, Turns(*np.zeros((4, 1), int))
+        initialize, jax.random.key(0), utterances, Turns(*np.zeros((len(Turns._fields), 1), int))
     )
     # An utterance encoder is only looked for by name, because tracing one takes seconds.
     expected = {*traverse_util.flatten_dict(shapes["params"]), *((name,) for name in modalities)}

@@ -15,7 +15,7 @@ from scfa_jax.data.dataset import Dataset, label_numbers
 from scfa_jax.data.modalities import check_modalities
 from scfa_jax.devices import refuse_forked_process
 from scfa_jax.errors import UserError
-from scfa_jax.features.clips import clip_of
+from scfa_jax.features.clips import clip_of, levels_of
 from scfa_jax.features.frontend import make_frontend
 from scfa_jax.features.timeline import SAMPLE_RATE
 from scfa_jax.features.whisper_states import WhisperEars
@@ -112,7 +112,9 @@ class Recognizer:
         """A function from a live call's next turn to its prediction. Needs a causal model."""
         # Compiles now, so that the call's first turns do not wait for it.
         rehearsal = Stream(self._scorer, self._temperature, conversation)
-        rehearsal(Turn(text="Hello.", audio=np.full(SAMPLE_RATE, 0.1), sample_rate=SAMPLE_RATE))
+        rehearsal(
+            Turn(text="Hello.", audio=np.sin(np.arange(SAMPLE_RATE)), sample_rate=SAMPLE_RATE)
+        )
         return Stream(self._scorer, self._temperature, conversation)
 
     def judge_split(self, dataset: Dataset) -> tuple[dict[str, Any], list[Prediction]]:
@@ -169,7 +171,7 @@ class Recognizer:
         sound, found = hear_turns(self._scorer, turns, clips)
         report_clocks((clip, heard.gap_seconds) for clip, heard in found.items())
         notes = turn_notes(turns, clips, found, self.frontend)
-        return self._scorer.judge(conversations, sound), notes
+        return self._scorer.judge(conversations, sound, levels_of(clips, found)), notes
 
 
 def _is_list(value: Any) -> bool:

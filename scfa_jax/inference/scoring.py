@@ -62,10 +62,12 @@ class Scorer:
 
     def judge_dataset(self, dataset: Dataset) -> Judgement:
         sound = self.hear(dataset.clips, lambda clips: map(dataset.frames, clips))
-        return self.judge(dataset.conversations, sound)
+        return self.judge(dataset.conversations, sound, dataset.levels)
 
-    def judge(self, conversations: Sequence[Conversation], sound: Utterances | None) -> Judgement:
-        """In the conversations' order, which `sound` has too."""
+    def judge(
+        self, conversations: Sequence[Conversation], sound: Utterances | None, levels: np.ndarray
+    ) -> Judgement:
+        """In the conversations' order, which `sound` and `levels` have too."""
         turns = turns_in(conversations)
         speakers = np.concatenate([speaker_numbers(each.turns) for each in conversations])
         windows = self.windows([len(each.turns) for each in conversations])
@@ -74,7 +76,8 @@ class Scorer:
             group = windows[start : start + count]
             index = turns_of(group)
             text = self.read([[turns[i] for i in window.seen] for window in group])
-            judged = self.decide(group, speakers[index], text, sound and select(sound, index))
+            heard = sound and select(sound, index)
+            judged = self.decide(group, speakers[index], levels[index], text, heard)
             parts.append([part[judged_of(group)] for part in judged])
         return Judgement(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -112,6 +115,7 @@ class Scorer:
         self,
         windows: Sequence[Window],
         speakers: np.ndarray,
+        levels: np.ndarray,
         text: Utterances | None,
         sound: Utterances | None,
     ) -> Judgement:
@@ -122,7 +126,7 @@ class Scorer:
         for chosen in fill_rows(lengths, size):
             index = np.concatenate([spans[i] for i in chosen])
             step = [windows[i] for i in chosen]
-            turns = lay_turns(step, speakers[index], np.full(len(index), PAD), size)
+            turns = lay_turns(step, speakers[index], np.full(len(index), PAD), levels[index], size)
             # Padding repeats a turn, and belongs to no conversation.
             padded = np.pad(index, (0, size - len(index)), "edge")
             given = {"text": text, "audio": sound}

@@ -11,7 +11,7 @@ from scfa_jax.conversation import Conversation, Turn, speaker_numbers
 from scfa_jax.data.audio_faults import report_clocks
 from scfa_jax.devices import refuse_forked_process
 from scfa_jax.errors import UserError
-from scfa_jax.features.clips import Clip, clip_of
+from scfa_jax.features.clips import Clip, clip_of, levels_of
 from scfa_jax.features.decoding import UnreadableAudio, read_recording
 from scfa_jax.inference.encoding import join, select
 from scfa_jax.inference.hearing import hear_turns
@@ -36,6 +36,7 @@ class Stream:
         self._scorer, self._temperature, self._conversation = scorer, temperature, conversation
         self._count = 0
         self._turns: list[Turn] = []
+        self._levels = np.zeros(0, np.float32)
         self._text: Utterances | None = None
         self._sound: Utterances | None = None
         self._decode = functools.lru_cache(RECORDINGS_KEPT)(lambda *key: read_recording(*key[:2]))
@@ -56,7 +57,8 @@ class Stream:
         else:
             text = _extended(self._text, 0, scorer.read([turns], len(turns) - 1))
         sound = _extended(self._sound, dropped, sound)
-        judged = scorer.decide([window], np.array(speaker_numbers(turns)), text, sound)
+        levels = np.append(self._levels[dropped:], levels_of(clips, found))
+        judged = scorer.decide([window], np.array(speaker_numbers(turns)), levels, text, sound)
         (prediction,) = make_predictions(
             [Conversation(self._conversation, (turn,))],
             Judgement(*(part[-1:] for part in judged)),
@@ -65,7 +67,8 @@ class Stream:
             self._temperature,
             self._count,
         )
-        self._count, self._turns, self._text, self._sound = self._count + 1, turns, text, sound
+        self._turns, self._levels, self._text, self._sound = turns, levels, text, sound
+        self._count += 1
         return prediction
 
     def _clip_of(self, turn: Turn) -> Clip | None:

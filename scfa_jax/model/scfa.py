@@ -21,6 +21,7 @@ from scfa_jax.model.conversation import (
     branch_init,
     visible_turns,
 )
+from scfa_jax.model.loudness import Loudness
 from scfa_jax.model.pretrained_encoders import BertEncoder, WhisperEncoder
 from scfa_jax.model.smoothing import EmotionSmoothing
 from scfa_jax.model.speech import SpeechEncoder
@@ -118,9 +119,7 @@ class SCFA(nn.Module):
         model = self.settings.model
         with products_in(self.dtype):
             intra = {
-                name: CONVERSATION_ENCODERS[model.conversation](model, name=f"{name}_conversation")(
-                    utterances[name], turns, train=train
-                )
+                name: self.intra_modal(name, utterances[name], turns, train=train)
                 for name in MODALITIES
                 if name in utterances
             }
@@ -136,6 +135,17 @@ class SCFA(nn.Module):
             if not (model.own_heads and len(intra) == 2):
                 return _add_logits(joint, list(direct.values()))
             return self.with_own_heads(joint, direct, intra, utterances, train=train)
+
+    @nn.nowrap
+    def intra_modal(
+        self, name: str, utterances: Utterances, turns: Turns, *, train: bool
+    ) -> Float[Array, "turns width"]:
+        """Eq. 5-11, or a baseline's conversation encoder."""
+        model = self.settings.model
+        if name == "audio" and self.settings.audio.standard_level and model.conversation != "none":
+            utterances = Loudness(model, name="audio_loudness")(utterances, turns)
+        encoder = CONVERSATION_ENCODERS[model.conversation](model, name=f"{name}_conversation")
+        return encoder(utterances, turns, train=train)
 
     @nn.nowrap
     def cross_modal(

@@ -1,24 +1,37 @@
-"""The history as TensorBoard scalars."""
+"""Scalars for TensorBoard."""
 
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 
 class Scalars:
+    """Writes in the caller's thread, so that a full disk is an ordinary error.
+
+    tensorboardX's `SummaryWriter` would die in a thread of its own, with a traceback.
+    """
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._writer: Any = None
 
     def add(self, record: Mapping[str, float]) -> None:
-        if self._writer is None:
-            from tensorboardX import SummaryWriter  # Slow: it imports PyTorch, where there is one.
+        """Writes each value of an epoch's record, with the epoch as its step."""
+        # Slow to import: it imports PyTorch, where there is one.
+        from tensorboardX.event_file_writer import EventsWriter
+        from tensorboardX.proto.event_pb2 import Event, SessionLog
+        from tensorboardX.summary import scalar
 
-            # Hides what a killed run logged after its last checkpoint.
-            self._writer = SummaryWriter(str(self._folder), purge_step=int(record["epoch"]))
+        when = {"step": int(record["epoch"]), "wall_time": time.time()}
+        if self._writer is None:
+            self._folder.mkdir(exist_ok=True)
+            self._writer = EventsWriter(str(self._folder / "events"))
+            # This makes TensorBoard hide what a killed run logged after its last checkpoint.
+            self._writer.write_event(Event(session_log=SessionLog(status=SessionLog.START), **when))
         for name, value in record.items():
             if name != "epoch":
-                self._writer.add_scalar(name, value, record["epoch"])
+                self._writer.write_event(Event(summary=scalar(name, value), **when))
         self._writer.flush()
 
     def close(self) -> None:

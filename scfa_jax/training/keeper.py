@@ -1,5 +1,6 @@
 """What only the leader does during training: validate, save and log."""
 
+import contextlib
 import logging
 import math
 import time
@@ -87,8 +88,8 @@ class Keeper:
         return record
 
     def close(self) -> None:
-        self._scalars.close()
-        self._saver.close()
+        with contextlib.closing(self._saver):
+            self._scalars.close()
 
 
 def finite(loss: float) -> float:

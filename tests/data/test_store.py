@@ -17,6 +17,7 @@ from scfa_jax.features.clips import Clip
 from scfa_jax.features.decoding import decode, read_recording
 from scfa_jax.features.frontend import MelEars
 from scfa_jax.features.log_mel import log_mel
+from scfa_jax.settings import AudioSettings
 from tests import tiny
 from tests.trees import tone, write_wav
 
@@ -34,7 +35,7 @@ def clips(tmp_path):
 def test_the_store_returns_each_clips_features_across_shards_and_processes(clips, monkeypatch):
     monkeypatch.setattr(builder, "CLIPS_PER_SHARD", 3)
     monkeypatch.setattr(clips_module, "CLIPS_PER_PROCESS", 2)
-    store = Store(clips * 2, MelEars(45))
+    store = Store(clips * 2, MelEars(AudioSettings()))
     expected = [log_mel(decode(each.source)) for each in clips]
     for actual, wanted in zip(map(store.read, clips[::-1]), expected[::-1], strict=True):
         # A worker's BLAS has fewer threads, which can move a value by one step of float16.
@@ -51,7 +52,7 @@ def test_clips_stay_in_memory_beside_an_accelerator_up_to_a_bound(
 ):
     monkeypatch.setattr(jax, "default_backend", lambda: platform)
     monkeypatch.setattr(store_module, "KEPT_BYTES", 40 * 240)  # Clips have 11, 21, 31... frames.
-    store = Store(clips, MelEars(45))
+    store = Store(clips, MelEars(AudioSettings()))
     first, again = (list(map(store.read, clips)) for _ in range(2))
     tiny.assert_close(again, first, 0)
     assert sum(map(operator.is_, first, again)) == kept
@@ -65,7 +66,7 @@ def test_making_a_store_uses_no_network_and_prints_nothing(clips, monkeypatch, c
         raise OSError
 
     monkeypatch.setattr(socket, "getaddrinfo", refuse)
-    assert Store(clips, MelEars(45)).note(clips[0]).frames == 11
+    assert Store(clips, MelEars(AudioSettings())).note(clips[0]).frames == 11
     assert not asked
     assert not capsys.readouterr().out
 
@@ -78,7 +79,7 @@ def test_features_are_extracted_again_only_when_a_file_or_a_setting_changes(clip
 
     def extracts(seconds):
         decoded.clear()
-        Store(clips, MelEars(seconds))
+        Store(clips, MelEars(AudioSettings(max_seconds=seconds)))
         return bool(decoded)
 
     assert [extracts(45), extracts(45), extracts(0.3)] == [True, False, True]
@@ -101,7 +102,7 @@ def test_turns_are_cut_from_a_recording_that_is_decoded_once(tmp_path, monkeypat
     monkeypatch.setattr(
         clips_module, "read_recording", lambda *a: decoded.append(a) or read_recording(*a)
     )
-    store = Store(cuts, MelEars(45))
+    store = Store(cuts, MelEars(AudioSettings()))
     assert decoded == [(path, 0), (path, 1)]
     np.testing.assert_array_equal(store.read(cuts[1]), log_mel(decode(path, 1)[8000:24_000]))
     assert [store.note(cut).frames for cut in cuts] == [101, 101, 101, 0]

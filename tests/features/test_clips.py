@@ -14,6 +14,7 @@ from scfa_jax.data.audio_faults import report_clocks
 from scfa_jax.errors import UserError
 from scfa_jax.features.clips import SILENT, clip_of, hear
 from scfa_jax.features.timeline import SAMPLE_RATE, Timeline
+from scfa_jax.settings import AudioSettings
 from tests.features.test_decoding import pitch
 from tests.trees import tone, write_encoded, write_wav
 
@@ -36,7 +37,7 @@ def write_tracks(path, *tracks, default=0, languages=("eng", "eng")):
 
 def heard(path, *times, **fields):
     clips = [clip_of(Turn(audio=path, start=start, end=end, **fields)) for start, end in times]
-    return list(hear(clips, 45, lambda samples: samples))
+    return list(hear(clips, AudioSettings(standard_level=False), lambda samples: samples))
 
 
 def pitches(path, seconds, **fields):

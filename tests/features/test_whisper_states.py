@@ -8,6 +8,7 @@ from scfa_jax.features.whisper_mel import whisper_mel, whisper_views
 from scfa_jax.features.whisper_states import WhisperEars
 from scfa_jax.pretrained.files import ModelFiles
 from scfa_jax.pretrained.whisper import Whisper, convert_whisper, read_whisper
+from scfa_jax.settings import AudioSettings
 from tests.encoders import write_whisper
 from tests.tiny import assert_close
 from tests.trees import write_wav
@@ -25,7 +26,7 @@ def files(tmp_path):
 def test_a_clip_is_pooled_over_all_its_pieces_whatever_its_neighbours(files, tmp_path):
     lengths = (5000, 0, 40_000, 1)  # 2.5 s is three pieces.
     clips = [Clip(write_wav(tmp_path / f"{n}.wav", noise(n)), None, None, None) for n in lengths]
-    ears = WhisperEars(files, 45, jnp.float32)
+    ears = WhisperEars(files, AudioSettings(standard_level=False), jnp.float32)
     heard = list(ears.hear(clips, training=True))
     assert [len(each.frames) for each in heard] == [3, 0, 3, 3]
     assert np.isfinite(heard[3].frames).all()

@@ -10,7 +10,7 @@ from scfa_jax.inference import scoring
 from scfa_jax.inference import stream as stream_module
 from tests.inference.conftest import LONGEST, table
 from tests.tiny import assert_close
-from tests.trees import write_wav
+from tests.trees import tone, write_wav
 
 
 @pytest.mark.parametrize("variants", ["causal", "causal,pretrained", "causal,audio_only"])
@@ -32,8 +32,8 @@ def test_the_work_for_a_turn_does_not_grow_with_the_call(build, tmp_path, monkey
 
     watch(scoring, "encode_text", read, lambda given: len(given[2]))
     watch(scoring, "encode_sound", heard, lambda given: sum(map(len, given[2])))
-    watch(stream_module, "decode", decoded, len)
-    path = write_wav(tmp_path / "call.wav", np.zeros(16_000 * 6))
+    watch(stream_module, "read_recording", decoded, len)
+    path = write_wav(tmp_path / "call.wav", tone(6, 16_000))
     for i in range(60):
         stream(Turn(text="the kettle", audio=path, start=i / 10, end=(i + 1) / 10))
     assert max(read) < LONGEST

@@ -222,7 +222,7 @@ def test_eq_16_and_17_the_classifier_is_dense_tanh_dense():
 
 def test_smoothing_adds_the_means_of_each_turns_neighbours_by_speaker_and_reach():
     logits, present = normal(5, 3), np.array([True, True, True, False, True])
-    turns = Turns(np.zeros(5, int), np.arange(5), SPEAKERS, np.zeros(5, int))
+    turns = Turns(np.zeros(5, int), np.arange(5), SPEAKERS, np.zeros(5, int), np.zeros(5))
     out, variables = run(EmotionSmoothing(SETTINGS.model), logits, present, turns, train=False)
     p, centred = variables["params"], logits - logits.mean(1, keepdims=True)
     for i in range(5):
