@@ -16,6 +16,7 @@ from scfa_jax.features import clips as clips_module
 from scfa_jax.features.clips import Clip
 from scfa_jax.features.decoding import decode, read_recording
 from scfa_jax.features.frontend import MelEars
+from scfa_jax.features.level import at_standard_level
 from scfa_jax.features.log_mel import log_mel
 from scfa_jax.settings import AudioSettings
 from tests import tiny
@@ -36,7 +37,7 @@ def test_the_store_returns_each_clips_features_across_shards_and_processes(clips
     monkeypatch.setattr(builder, "CLIPS_PER_SHARD", 3)
     monkeypatch.setattr(clips_module, "CLIPS_PER_PROCESS", 2)
     store = Store(clips * 2, MelEars(AudioSettings()))
-    expected = [log_mel(decode(each.source)) for each in clips]
+    expected = [at_standard_level(log_mel, decode(each.source)) for each in clips]
     for actual, wanted in zip(map(store.read, clips[::-1]), expected[::-1], strict=True):
         # A worker's BLAS has fewer threads, which can move a value by one step of float16.
         np.testing.assert_allclose(actual, wanted, rtol=2**-10, atol=1e-5)
@@ -104,7 +105,8 @@ def test_turns_are_cut_from_a_recording_that_is_decoded_once(tmp_path, monkeypat
     )
     store = Store(cuts, MelEars(AudioSettings()))
     assert decoded == [(path, 0), (path, 1)]
-    np.testing.assert_array_equal(store.read(cuts[1]), log_mel(decode(path, 1)[8000:24_000]))
+    expected = at_standard_level(log_mel, decode(path, 1)[8000:24_000])
+    np.testing.assert_array_equal(store.read(cuts[1]), expected)
     assert [store.note(cut).frames for cut in cuts] == [101, 101, 101, 0]
     assert "past the recording's end" in store.note(cuts[3]).problem
 

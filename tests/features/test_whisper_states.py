@@ -24,7 +24,7 @@ def files(tmp_path):
 
 
 def test_a_clip_is_pooled_over_all_its_pieces_whatever_its_neighbours(files, tmp_path):
-    lengths = (5000, 0, 40_000, 1)  # 2.5 s is three pieces.
+    lengths = (5000, 0, 40_000, 2)  # 2.5 s is three pieces.
     clips = [Clip(write_wav(tmp_path / f"{n}.wav", noise(n)), None, None, None) for n in lengths]
     ears = WhisperEars(files, AudioSettings(standard_level=False), jnp.float32)
     heard = list(ears.hear(clips, training=True))

@@ -59,3 +59,8 @@ def call(folder):
 
 def table(predictions):
     return np.array([list(each.probabilities.values()) for each in predictions])
+
+
+def log_table(predictions):
+    """Random weights can give probabilities so near 0 and 1 that they would hide a change."""
+    return np.log(table(predictions))

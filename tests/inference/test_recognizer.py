@@ -9,7 +9,7 @@ import pytest
 
 from scfa_jax import Turn, UserError
 from scfa_jax.devices import scoring_devices
-from tests.inference.conftest import LONGEST, table
+from tests.inference.conftest import LONGEST, log_table, table
 from tests.tiny import assert_close
 from tests.trees import tone, write_wav
 
@@ -74,13 +74,13 @@ def test_arrays_equal_their_file_in_any_layout(recognizer, tmp_path):
         file.writeframes(samples.tobytes())
 
     def judged(audio, **fields):
-        return table(recognizer.predict([Turn(text="gone", audio=audio, **fields)]))
+        return log_table(recognizer.predict([Turn(text="gone", audio=audio, **fields)]))
 
     for array in (samples, samples.T / 2**15, samples.astype(np.int32) << 16):
-        assert_close(judged(array, sample_rate=44_100), judged(str(path)), 1e-4)
+        assert_close(judged(array, sample_rate=44_100), judged(str(path)), 1e-2)
     right = judged(samples[:, 1], sample_rate=44_100)
     assert_close(judged(samples, sample_rate=44_100, channel=1), right)
-    assert np.abs(right - judged(path)).max() > 1e-3
+    assert np.abs(right - judged(path)).max() > 0.1
 
 
 def test_turns_cut_from_a_recording_equal_their_clips(recognizer, tmp_path):
@@ -95,10 +95,8 @@ def test_turns_cut_from_a_recording_equal_their_clips(recognizer, tmp_path):
 
 
 def test_notes_say_when_sound_is_absent_or_shortened(build, recognizer):
-    turns = [
-        Turn(text="gone", audio=np.zeros(samples), sample_rate=8000)
-        for samples in (8000, 8100, (0, 2))
-    ]
+    sounds = [tone(1, 8000), tone(1.02, 8000), np.zeros((0, 2))]
+    turns = [Turn(text="gone", audio=sound, sample_rate=8000) for sound in sounds]
     turns.append(Turn(text="again"))
     notes = [each.record().get("notes") for each in recognizer.predict(turns)]
     assert notes == [None, ["shortened_audio"], ["no_audio"], ["no_audio"]]
