@@ -14,8 +14,8 @@ from pathlib import Path
 import librosa
 import soundfile
 
-from scfa_jax.features.decoding import decode
-from scfa_jax.features.timeline import SAMPLE_RATE
+from scfa_jax.audio.decoding import decode
+from scfa_jax.audio.timeline import SAMPLE_RATE
 
 # Each copy's sample rate in Hz, its gain and its offset.
 RECORDINGS = {

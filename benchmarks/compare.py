@@ -24,7 +24,7 @@ from typing import Any
 import torch
 
 from benchmarks import shapes
-from scfa_jax.allocator import HUGE_PAGES
+from scfa_jax.runtime.allocator import HUGE_PAGES
 
 Rates = dict[tuple[str, str], float]  # Utterances or clips a second, by work and by who did it.
 OURS = "ours"

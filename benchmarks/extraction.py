@@ -11,8 +11,9 @@ from pathlib import Path
 import librosa
 import numpy as np
 
-from scfa_jax.features.clips import Clip
-from scfa_jax.settings import AudioSettings
+from scfa_jax.audio.clips import Clip
+from scfa_jax.conversation import Corpus
+from scfa_jax.settings import Settings
 
 WHISPER = "openai/whisper-small"
 
@@ -20,9 +21,10 @@ Extract = Callable[[Sequence[Path]], object]
 
 
 def ours_features() -> Extract:
-    from scfa_jax.features.frontend import MelEars
+    from scfa_jax.encoders.mel_cnn.encoder import MelCnnEncoder
 
-    return lambda paths: list(MelEars(AudioSettings()).hear(_clips(paths), training=False))
+    encoder = MelCnnEncoder("audio", Settings())
+    return lambda paths: list(encoder.extract(_clips(paths), training=False))
 
 
 def librosa_features() -> Extract:
@@ -39,14 +41,13 @@ def librosa_features() -> Extract:
 
 
 def ours_whisper() -> Extract:
-    from scfa_jax.devices import compute_dtype, tune_process
-    from scfa_jax.features.whisper_states import WhisperEars
-    from scfa_jax.pretrained.files import ModelFiles
+    from scfa_jax.encoders.whisper.encoder import WhisperEncoder
+    from scfa_jax.runtime.devices import tune_process
 
     tune_process()
-    ears = WhisperEars(ModelFiles(WHISPER, "audio.encoder"), AudioSettings(), compute_dtype("auto"))
-    ears.hold()
-    return lambda paths: list(ears.hear(_clips(paths), training=False))
+    encoder = WhisperEncoder("audio", Settings().updated("audio", encoder=WHISPER))
+    encoder.fit(Corpus((), {}))
+    return lambda paths: list(encoder.extract(_clips(paths), training=False))
 
 
 def transformers_whisper() -> Extract:

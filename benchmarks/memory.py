@@ -15,11 +15,11 @@ import numpy as np
 from scfa_jax.config import load_settings
 from scfa_jax.data.batching import make_batch
 from scfa_jax.data.plan import step_parts, training_capacity
-from scfa_jax.devices import compute_dtype
 from scfa_jax.experiments.prepare import prepare
-from scfa_jax.inference.scoring import build_model
+from scfa_jax.parts import Parts
+from scfa_jax.runtime.precision import compute_dtype
 from scfa_jax.training.state import initial_state
-from scfa_jax.training.step import Fixed, train_step
+from scfa_jax.training.step import StepConstants, train_step
 
 
 def main() -> None:
@@ -29,13 +29,13 @@ def main() -> None:
     options = parser.parse_args()
 
     settings = load_settings(options.config, dict(each.split("=", 1) for each in options.settings))
-    datasets, inputs, _, weights = prepare(settings, ["train"])
-    model = build_model(settings, inputs).clone(dtype=compute_dtype(settings.train.precision))
+    datasets, spec, weights = prepare(parts := Parts(settings), ["train"])
+    model = parts.model(len(spec.emotions)).clone(dtype=compute_dtype(settings.train.precision))
     data = datasets["train"]
-    batch = make_batch(data, data.windows[:1], training_capacity(data, settings))
-    given = weights | {"constants": inputs.constants}
+    batch = make_batch(data, data.training_windows[:1], training_capacity(data, settings))
+    given = weights | {"constants": spec.constants}
     state = jax.eval_shape(functools.partial(initial_state, model), jax.random.key(0), given, batch)
-    fixed = Fixed(0, np.ones(model.emotions, np.float32), inputs.constants)
+    fixed = StepConstants(0, np.ones(model.emotions, np.float32), spec.constants)
     step = jax.jit(functools.partial(train_step, model), donate_argnums=0)
     plan = (
         step.lower(state, fixed, [batch] * step_parts(data, settings)).compile().memory_analysis()

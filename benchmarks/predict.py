@@ -21,10 +21,10 @@ from pathlib import Path
 
 import numpy as np
 
+from scfa_jax.audio.decoding import decode
+from scfa_jax.audio.timeline import SAMPLE_RATE
 from scfa_jax.conversation import Turn, turns_in
-from scfa_jax.corpora import read_conversations
-from scfa_jax.features.decoding import decode
-from scfa_jax.features.timeline import SAMPLE_RATE
+from scfa_jax.transcripts.reading import read_conversations
 
 LIVE_TURNS = 300
 

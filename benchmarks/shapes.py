@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from scfa_jax.corpora.times import parse_seconds
-from scfa_jax.features.timeline import SAMPLE_RATE
+from scfa_jax.audio.timeline import SAMPLE_RATE
+from scfa_jax.transcripts.times import parse_seconds
 
 Dialogue = list[dict[str, str]]  # Rows of a MELD table.
 

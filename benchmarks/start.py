@@ -34,17 +34,19 @@ def seconds_to_first_step(flags: list[str]) -> float:
 
 def real_shares(config: str, overrides: dict[str, str], devices: int) -> dict[str, float]:
     """Over an epoch's batches. Only now is JAX imported, since it would hold an accelerator."""
-    from scfa_jax.data.batching import Share, updates
+    from scfa_jax.data.batching import Shard, training_batches
     from scfa_jax.data.plan import plan_steps, training_capacity
     from scfa_jax.experiments.prepare import prepare
+    from scfa_jax.parts import Parts
 
     settings = load_settings(config, overrides)
-    data = prepare(settings, ["train"]).datasets["train"]
+    data = prepare(Parts(settings), ["train"]).datasets["train"]
     capacity = training_capacity(data, settings)
     plan = plan_steps(data, capacity, np.random.default_rng(0))
     counts = np.zeros((2, 2))
-    for (batch,) in updates(data, plan, capacity, Share(devices, range(devices)), 1):
-        counts += [((x.turn != PAD).sum(), x.turn.size) if x else (0, 0) for x in batch[1:]]
+    for (batch,) in training_batches(data, plan, capacity, Shard(devices, range(devices)), 1):
+        both = map(batch.rows.get, ("text", "audio"))
+        counts += [((x.turn != PAD).sum(), x.turn.size) if x else (0, 0) for x in both]
     parts = zip(("real_words", "real_frames"), counts, strict=True)
     return {name: round(real / size, 3) for name, (real, size) in parts if size}
 

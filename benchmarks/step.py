@@ -2,8 +2,7 @@
 
     python -m benchmarks.step
 
-It reads no data, so beside JAX it needs only flax, optax, jaxtyping, pydantic, platformdirs and
-safetensors.
+It reads no data, so beside JAX it needs only flax, optax, jaxtyping, pydantic and platformdirs.
 """
 
 import argparse
@@ -15,13 +14,16 @@ import time
 import jax
 import numpy as np
 
-from scfa_jax.batch import PAD, Batch, Speech, Turns, Words
-from scfa_jax.devices import compute_dtype, tune_process
+from scfa_jax.batch import PAD, Batch, Rows, Turns
+from scfa_jax.encoders.glove_gru.module import GloveGru
+from scfa_jax.encoders.mel_cnn.module import MelCnn
 from scfa_jax.model.scfa import SCFA
+from scfa_jax.runtime.devices import tune_process
+from scfa_jax.runtime.precision import compute_dtype
 from scfa_jax.settings import Settings
 from scfa_jax.training.parallel import compile_step, place, replicate
 from scfa_jax.training.state import initial_state
-from scfa_jax.training.step import Fixed
+from scfa_jax.training.step import StepConstants
 
 EMOTIONS, VOCABULARY, DIALOGUE_TURNS = 7, 8000, 10
 WORDS, FRAMES, FRAME_ROOM, TURNS_PER_ROW = 12, 320, 336, 8
@@ -32,10 +34,11 @@ def random_batch(turns: int, rng: np.random.Generator) -> Batch:
     speakers, labels = (rng.integers(n, size=turns, dtype=np.int32) for n in (3, EMOTIONS))
     word_turn = turn.repeat(WORDS).reshape(-1, TURNS_PER_ROW * WORDS)
     frame_turn = np.where(np.arange(FRAME_ROOM) < FRAMES, turn[:, None], PAD).reshape(1, -1)
+    words = rng.integers(VOCABULARY, size=word_turn.shape)
+    frames = rng.normal(size=(*frame_turn.shape, 40, 3)).astype(np.float16)
     return Batch(
         Turns(*divmod(turn, DIALOGUE_TURNS), speakers, labels, np.zeros(len(turn), np.float32)),
-        Words(rng.integers(VOCABULARY, size=word_turn.shape), word_turn, word_turn),
-        Speech(rng.normal(size=(*frame_turn.shape, 40, 3)).astype(np.float16), frame_turn),
+        {"text": Rows(words, word_turn, word_turn), "audio": Rows(frames, frame_turn, frame_turn)},
     )
 
 
@@ -52,11 +55,12 @@ def main() -> None:
         "text": {"vectors": rng.normal(size=(VOCABULARY, 300)).astype(np.float32)},
         "audio": {"mean": np.zeros((40, 3), np.float32), "scale": np.ones((40, 3), np.float32)},
     }
-    model = SCFA(Settings(), EMOTIONS, VOCABULARY, dtype=compute_dtype(options.precision))
+    encoders = ("text", GloveGru, VOCABULARY), ("audio", MelCnn, None)
+    model = SCFA(Settings(), EMOTIONS, encoders, dtype=compute_dtype(options.precision))
     batch = random_batch(options.turns, rng)
     start = jax.jit(functools.partial(initial_state, model))
     state = start(jax.random.key(0), {"constants": constants}, batch)
-    fixed, device = Fixed(0, np.ones(EMOTIONS, np.float32), constants), jax.devices()[:1]
+    fixed, device = StepConstants(0, np.ones(EMOTIONS, np.float32), constants), jax.devices()[:1]
     state, fixed = replicate(model, device, (state, fixed))
     step, batch, seconds = compile_step(model, device), place(model, device, batch), []
     for _ in range(1 + options.steps):

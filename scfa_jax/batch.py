@@ -1,17 +1,18 @@
 """The pytree that the model reads, and the axis legend of the whole project.
 
-turns     the step's turns: whole conversations end to end, then padding
-rows      rows of packed words or frames; the only axis that is split over devices
-words     positions in a row of words
-frames    10 ms frames, of a clip or of a row of clips
-mels      mel bands
-width     features of a turn inside the model
-emotions  classes
+turns      the step's turns: whole conversations end to end, then padding
+rows       rows of packed segments; the only axis that is split over devices
+positions  places in a row, each of which holds a word, a token, a frame or a vector
+words      positions that hold words or tokens
+frames     positions that hold 10 ms frames
+mels       mel bands
+width      features of a turn inside the model
+emotions   classes
 """
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from jaxtyping import Float, Int
+from jaxtyping import Float, Int, Shaped
 
 if TYPE_CHECKING:  # NumPy's arrays while a batch is built, and JAX's in the model.
     Array = Any
@@ -19,9 +20,6 @@ else:
     from jaxtyping import Array
 
 PAD = -1  # In every index array: no conversation, no turn, no label.
-BLOCK = 16  # Frames that four 2x2 poolings turn into one. A clip starts on a multiple of this.
-GAP = BLOCK // 2  # Empty frames after a clip: one cell at the last convolution's resolution.
-VIEWS = 3  # Versions of a clip that Whisper hears for training. They lie where frames would.
 
 
 class Turns(NamedTuple):
@@ -32,24 +30,20 @@ class Turns(NamedTuple):
     level: Float[Array, " turns"]  # Of the turn's clip, in decibels. Unused if it has none.
 
 
-class Words(NamedTuple):
-    ids: Int[Array, "rows words"]
-    turn: Int[Array, "rows words"]  # Into which each word is pooled.
-    passage: Int[Array, "rows words"]  # Words see only their own passage.
-    order: Int[Array, "rows words"] | None = None  # If given, they see none of a higher order.
+class Rows(NamedTuple):
+    """One modality's input. A row holds several segments end to end, and then padding."""
 
-
-class Speech(NamedTuple):
-    frames: Float[Array, "rows frames ..."]  # "mels 3"; or a view of a clip by Whisper's layers.
-    turn: Int[Array, "rows frames"]
+    values: Shaped[Array, "rows positions ..."]
+    turn: Int[Array, "rows positions"]  # The turn that each position is pooled into.
+    segment: Int[Array, "rows positions"]  # A position should see only its own segment.
+    order: Int[Array, "rows positions"] | None = None  # If given, it sees none of a higher order.
 
 
 class Batch(NamedTuple):
     turns: Turns
-    text: Words | None
-    audio: Speech | None
+    rows: dict[str, Rows]  # By modality.
 
 
-def layout(*, whole: Any, by_rows: Any) -> Batch:
-    """A tree prefix of a batch: which parts every device holds whole, and which are split."""
-    return Batch(turns=whole, text=by_rows, audio=by_rows)
+def batch_prefix(*, turns: Any, rows: Any) -> Batch:
+    """A tree prefix of a batch, such as its shardings or its axes under `pmap`."""
+    return Batch(turns, rows)

@@ -1,8 +1,9 @@
 """From a config file, its variants and the command line's overrides to checked settings."""
 
 import ast
+import copy
 import difflib
-import logging
+import inspect
 import runpy
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -13,8 +14,6 @@ from ml_collections import ConfigDict
 
 from scfa_jax.errors import UserError
 from scfa_jax.settings import Settings
-
-log = logging.getLogger(__name__)
 
 VARIANTS: dict[str, dict[str, Any]] = {
     "text_only": {"text.enabled": True, "audio.enabled": False},
@@ -28,6 +27,8 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "no_conversation": {"model.conversation": "none", "model.fusion": False},
     "causal": {"model.causal": True},
     "pretrained": {
+        "text.kind": "bert",
+        "audio.kind": "whisper",
         "model.pretrained": True,
         "model.dropout": 0.1,
         "model.own_heads": True,
@@ -38,10 +39,16 @@ VARIANTS: dict[str, dict[str, Any]] = {
         "train.label_smoothing": 0.1,
     },
 }
+# What the kind "auto" stands for, without and with `model.pretrained`.
+AUTO_KINDS = {"text": ("glove_gru", "bert"), "audio": ("mel_cnn", "whisper")}
 
 
 def default_config() -> ConfigDict:
-    return ConfigDict(Settings().model_dump()).lock()
+    """Every setting at its default, for a config file to change."""
+    config = ConfigDict(Settings().model_dump())
+    config.text.kind = config.audio.kind = "auto"
+    config.model.pretrained = False
+    return config.lock()
 
 
 def with_variants(config: ConfigDict, variants: str) -> ConfigDict:
@@ -49,11 +56,11 @@ def with_variants(config: ConfigDict, variants: str) -> ConfigDict:
     set_by: dict[str, str] = {}
     for name in _variant_names(variants):
         if name not in VARIANTS:
-            raise UserError(f"There is no variant {name!r}. {_suggest(name, VARIANTS)}")
+            raise UserError(f"There is no variant {name!r}. {suggest(name, VARIANTS)}")
         for key, value in VARIANTS[name].items():
             if VARIANTS[set_by.setdefault(key, name)][key] != value:
                 raise UserError(f"The variants {set_by[key]} and {name} contradict; drop one.")
-        config.update_from_flattened_dict(VARIANTS[name])
+            _assign(config, key, value)
     return config
 
 
@@ -63,58 +70,67 @@ def keys_set_by(argument: str) -> set[str]:
     return {key for name in names for key in VARIANTS.get(name, ())}
 
 
-def load_settings(argument: str, overrides: Mapping[str, str]) -> Settings:
-    """Reads `FILE_OR_NAME[:VARIANT,...]`, then applies dotted keys with their values as typed."""
+def load_settings(config: ConfigDict | str, overrides: Mapping[str, str]) -> Settings:
+    """Takes a ConfigDict or `FILE_OR_NAME[:VARIANT,...]`, and dotted keys with values as typed."""
+    values: Any = _read_config(config) if isinstance(config, str) else copy.deepcopy(config)
+    defaults = flatten(default_config().to_dict())
+    # Overrides go into the ConfigDict itself, so that values made with `get_ref` follow them.
+    for key, text in overrides.items():
+        if key not in defaults:
+            raise UserError(f"There is no setting {key!r}. {suggest(key, defaults)}")
+        _assign(values, key, _parse(key, text, type(defaults[key])))
+    return check_settings(values.to_dict())
+
+
+def _read_config(argument: str) -> ConfigDict:
     name, _, variants = argument.partition(":")
     path = _find_config(name)
     try:
         get_config = runpy.run_path(str(path))["get_config"]
-        values = (get_config(variants) if variants else get_config()).to_dict()
+        takes_variants = variants and inspect.signature(get_config).parameters
+        config = get_config(variants) if takes_variants else get_config()
+        if not isinstance(config, ConfigDict):
+            raise TypeError(f"get_config returned a {type(config).__name__}")
+        return config if takes_variants else with_variants(config, variants)
     except UserError:
         raise
     except Exception as error:
         raise UserError(
             f"{path}: {type(error).__name__}: {error}\nA config is a Python file whose "
-            "get_config(variants) returns a ConfigDict: copy configs/manifest.py for a start."
+            "get_config() returns a ConfigDict: copy configs/manifest.py for a start."
         ) from error
-    known = flatten(Settings().model_dump())
-    for key, text in overrides.items():
-        if key not in known:
-            raise UserError(f"There is no setting {key!r}. {_suggest(key, known)}")
-        section, _, field = key.rpartition(".")
-        value = _parse_tuple(text) if isinstance(known[key], tuple) else text
-        (values.setdefault(section, {}) if section else values)[field] = value
-    settings = check_settings(values)
-    for key in overrides.keys() & _unused_keys(settings):
-        log.warning("%s has no effect under --config=%s", key, argument)
-    return settings
 
 
-def load_variants(
+def sweep_commands(
     argument: str, variants: str, overrides: Mapping[str, str]
-) -> dict[str, Settings]:
-    """A sweep's, by name. `full` is the config as given, and + joins variants."""
+) -> dict[str, tuple[str, dict[str, str]]]:
+    """The arguments of `load_settings` for each of a sweep's variants, by its name.
+
+    `full` is the config as given, KEY=VALUE changes one setting, and + joins several changes.
+    """
     name, _, given = argument.partition(":")
-    loaded: dict[str, Settings] = {}
+    commands = {}
     for variant in _variant_names(variants):
         parts = _variant_names(variant.replace("+", ","))
-        added = [part for part in parts if part != "full"]
-        settings = load_settings(f"{name}:{','.join([given, *added]).strip(',')}", overrides)
-        if twins := [other for other, theirs in loaded.items() if _alike(theirs, settings)]:
-            raise UserError(f"{twins[0]} and {variant} have the same settings here; drop one.")
-        loaded["+".join(parts) or "full"] = settings
-    if not loaded:
+        added = [part for part in parts if part != "full" and "=" not in part]
+        changes = dict(part.split("=", 1) for part in parts if "=" in part)
+        config = f"{name}:{','.join([given, *added]).strip(',')}"
+        commands["+".join(parts) or "full"] = config, {**overrides, **changes}
+    if not commands:
         raise UserError("--variants names none. For the config as given, write --variants=full.")
-    return loaded
-
-
-def _alike(first: Settings, second: Settings) -> bool:
-    ours, theirs = (flatten(each.model_dump()) for each in (first, second))
-    idle = set() if first.text.enabled and first.audio.enabled else {"model.fusion"}
-    return all(ours[key] == theirs[key] for key in ours.keys() - idle)
+    return commands
 
 
 def check_settings(values: Mapping[str, Any]) -> Settings:
+    """Validates a config's values, after choosing each modality's kind of encoder."""
+    values = {**values, "model": dict(values.get("model", {}))}
+    pretrained = bool(values["model"].pop("pretrained", False))
+    for modality, kinds in AUTO_KINDS.items():
+        section = values[modality] = {"kind": "auto", **values.get(modality, {})}
+        if section.get("features") and section["kind"] in ("auto", *kinds):
+            section["kind"] = "precomputed"
+        elif section["kind"] == "auto":
+            section["kind"] = kinds[pretrained]
     try:
         return Settings.model_validate(values)
     except pydantic.ValidationError as error:
@@ -140,18 +156,13 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def _unused_keys(settings: Settings) -> set[str]:
-    """Those that choose data or weights, where an unnoticed mistake costs a whole run."""
-    pretrained, corpus = settings.model.pretrained, settings.data.corpus
-    used = {
-        "text.encoder": pretrained,
-        "audio.encoder": pretrained,
-        "text.vectors": not pretrained,
-        "data.root": corpus != "demo",
-        "data.classes": corpus == "iemocap",
-        "data.relabel": corpus == "iemocap",
-    }
-    return {key for key, has_effect in used.items() if not has_effect}
+def _assign(config: ConfigDict, key: str, value: Any) -> None:
+    """Sets a dotted key, which a config that lists only its own changes may lack."""
+    section, _, field = key.rpartition(".")
+    with config.unlocked(), config.ignore_type():
+        if section and section not in config:
+            config[section] = ConfigDict()
+        (config[section] if section else config)[field] = value
 
 
 def _variant_names(variants: str) -> list[str]:
@@ -173,13 +184,15 @@ def _find_config(name: str) -> Path:
     raise UserError(f"There is no config {name!r}. Name a file or one of {', '.join(shipped)}.")
 
 
-def _parse_tuple(text: str) -> Any:
+def _parse(key: str, text: str, kind: type) -> Any:
+    """Converts a value from the command line to the type of its setting."""
     try:
-        return ast.literal_eval(text)
+        value = ast.literal_eval(text) if kind is tuple else text
+        return pydantic.TypeAdapter(kind).validate_python(value)
     except (SyntaxError, ValueError):
-        return text  # Validation then says what was expected.
+        raise UserError(f"Bad setting: {key}={text!r} is not a valid {kind.__name__}.") from None
 
 
-def _suggest(name: str, known: Iterable[str]) -> str:
+def suggest(name: str, known: Iterable[str]) -> str:
     close = difflib.get_close_matches(name, list(known), n=1)
     return f"Did you mean {close[0]}?" if close else f"There are: {', '.join(known)}."

@@ -1,6 +1,7 @@
 """Plain records: what a corpus holds before any feature is computed."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
 
 SPLITS = ("train", "validation", "test")
 CLOCKS = ("player", "samples")
+MODALITIES = ("text", "audio")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, slots=True)
@@ -26,6 +28,11 @@ class Turn:
     clock: Literal["player", "samples"] = "player"
     channel: int | None = None  # From 0. None mixes all channels down.
     emotion: str | None = None  # Lower case. None: the turn is context, and is not scored.
+    # The name under which a file of precomputed features has this turn's array.
+    id: str = dataclasses.field(default="", compare=False)
+    # A vector, or frames to average, for a model that was trained on precomputed features.
+    text_features: "np.ndarray | None" = dataclasses.field(default=None, compare=False)
+    audio_features: "np.ndarray | None" = dataclasses.field(default=None, compare=False)
     notes: tuple[str, ...] = ()  # What its reader had to mend. They pass into its prediction.
     origin: str = dataclasses.field(default="", compare=False)  # "file:line", for messages.
     row: int = dataclasses.field(default=0, compare=False)  # In a file that interleaves calls.
@@ -53,6 +60,12 @@ def turns_in(conversations: Iterable[Conversation]) -> list[Turn]:
 
 
 def speaker_numbers(turns: Sequence[Turn]) -> list[int]:
-    """In order of appearance, so that names make no difference."""
+    """Numbers the speakers in order of appearance, so that their names make no difference."""
     numbers: dict[str, int] = {}
     return [numbers.setdefault(turn.speaker, len(numbers)) for turn in turns]
+
+
+def turn_ranges(conversations: Iterable[Conversation]) -> list[range]:
+    """Where each conversation's turns lie in the result of `turns_in`."""
+    edges = itertools.accumulate((len(each.turns) for each in conversations), initial=0)
+    return list(itertools.starmap(range, itertools.pairwise(edges)))

@@ -6,22 +6,42 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from scfa_jax import __version__
 from scfa_jax.config import VARIANTS
 from scfa_jax.conversation import CLOCKS, SPLITS
+from scfa_jax.settings import Section, Settings
 
 OVERRIDE = "--config."
+FEATURES = {"text.features", "audio.features"}  # The only settings that eval and predict take.
+
+
+def settings_help() -> str:
+    """Each setting with its default and its docstring."""
+    lines = ["settings of train and sweep, given as in --config.data.root=calls.csv:"]
+    for name, field in Settings.model_fields.items():
+        is_section = isinstance(field.default, Section)
+        fields = type(field.default).model_fields if is_section else {"": field}
+        for key, each in fields.items():
+            lines.append(f"  {'.'.join(filter(None, (name, key)))}={each.default}")
+            lines += (f"      {line}" for line in (each.description or "").splitlines())
+    return "\n".join(lines).replace("%", "%%")
 
 
 def make_parser() -> argparse.ArgumentParser:
+    listing: dict[str, Any] = {
+        "epilog": settings_help(),
+        "formatter_class": argparse.RawDescriptionHelpFormatter,
+    }
     parser = argparse.ArgumentParser(
-        prog="scfa", description="Recognise emotion in spoken conversations."
+        prog="scfa", description="Recognise emotion in spoken conversations.", **listing
     )
+    parser.add_argument("--version", action="version", version=f"scfa {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     train = commands.add_parser(
         "train",
         allow_abbrev=False,
         help="train or resume, then score the best epoch (the default command)",
-        epilog="--config.KEY=VALUE changes a setting, as in --config.data.root=calls.csv.",
+        **listing,
     )
     for command in (train, sweep := _sweep_parser(commands)):
         command.add_argument(
@@ -30,7 +50,7 @@ def make_parser() -> argparse.ArgumentParser:
             metavar="CONFIG[:VARIANT,...]",
             help=f"a file, or demo, iemocap, meld or manifest; variants: {', '.join(VARIANTS)}",
         )
-    sweep.epilog = train.epilog
+    sweep.epilog, sweep.formatter_class = train.epilog, train.formatter_class
     train.add_argument(
         "--workdir", help="a folder or gs:// URL; default: runs/<config and variants>"
     )
@@ -60,6 +80,11 @@ def make_parser() -> argparse.ArgumentParser:
     )
     for command in (evaluate, predict):
         command.add_argument("--workdir", required=True, help="the run's folder")
+        command.epilog = (
+            "If the model was trained on precomputed features, --config.text.features=FILE and "
+            "--config.audio.features=FILE give those of the input."
+        )
+        command.add_argument("--code", help="the Python file with the run's own encoders, if any")
         command.add_argument("--audio", type=Path, help="the recording that the input's times cut")
         command.add_argument(
             "--columns", default="", help="the input's own headings, as in text=Line,speaker=Who"
@@ -81,8 +106,9 @@ def _sweep_parser(commands: Any) -> argparse.ArgumentParser:
     sweep.add_argument(
         "--variants",
         default="full",
-        metavar="full,no_cfa,text_only+clstm",
-        help="`full` is the config as given, and + joins variants; each is compared with the first",
+        metavar="full,text_only+clstm,model.layers=2",
+        help="`full` is the config as given, KEY=VALUE changes a setting, and + joins changes; "
+        "each is compared with the first",
     )
     sweep.add_argument("--seeds", type=_count, help="how many; default: 3, or 1 with folds")
     folds = sweep.add_mutually_exclusive_group()
@@ -122,11 +148,12 @@ def parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, dict[str, str]]
             overrides[key] = value
         else:
             flags.append(argument)
-    if flags and flags[0].startswith("-") and flags[0] not in ("-h", "--help"):
+    if flags and flags[0].startswith("-") and flags[0] not in ("-h", "--help", "--version"):
         flags.insert(0, "train")
     options = parser.parse_args(flags or ["train"])
-    if options.command not in ("train", "sweep") and overrides:
-        parser.error(f"{options.command} takes its settings from the run; drop {OVERRIDE}KEY")
+    if options.command not in ("train", "sweep") and (fixed := overrides.keys() - FEATURES):
+        advice = f"drop {OVERRIDE}{min(fixed)}"
+        parser.error(f"{options.command} takes its settings from the run; {advice}")
     for flag in ("audio", "columns", "clock"):
         if options.command == "eval" and options.split and getattr(options, flag):
             parser.error(f"--{flag} goes with --input, not with --split")

@@ -1,5 +1,6 @@
-"""Scores, as scikit-learn defines them, and the calibration of probabilities."""
+"""Scores, their bootstrap intervals, and the calibration of probabilities."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -21,7 +22,7 @@ def log_softmax(logits: Float[np.ndarray, "turns emotions"], temperature: float)
 def fit_temperature(
     labels: Int[np.ndarray, " turns"], logits: Float[np.ndarray, "turns emotions"]
 ) -> float:
-    """The one with the least cross-entropy."""
+    """The temperature that gives the least cross-entropy."""
     labels, logits = labels[labels >= 0], logits[labels >= 0]
     # One more imagined turn, of no known emotion: a few right answers do not prove certainty.
     targets = np.eye(logits.shape[1])[labels] + 1 / logits.size
@@ -30,10 +31,6 @@ def fit_temperature(
         return -(targets * log_softmax(logits, temperature)).sum()
 
     return float(min(TEMPERATURES, key=loss))
-
-
-def f1_scores(correct: np.ndarray, support: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    return 2 * correct / np.maximum(support + predicted, 1)
 
 
 def count_outcomes(
@@ -55,7 +52,8 @@ def count_outcomes(
 def weighted_f1(counts: Float[np.ndarray, "*runs 3 emotions"]) -> Float[np.ndarray, " *runs"]:
     """The score of counts from `count_outcomes`, once they are summed over conversations."""
     correct, support, predicted = np.moveaxis(counts, -2, 0)
-    return (f1_scores(correct, support, predicted) * support).sum(-1) / support.sum(-1)
+    f1 = 2 * correct / np.maximum(support + predicted, 1)
+    return (f1 * support).sum(-1) / support.sum(-1)
 
 
 def bootstrap_interval(
@@ -106,24 +104,24 @@ def score(
     temperature: float = 1.0,
 ) -> dict[str, Any]:
     """Scores the turns that have a label. Rows of `confusion` are labels, columns predictions."""
+    import sklearn.metrics  # Slow to import, and prediction never needs it.
+
     scored = labels >= 0
     labels, log_probabilities = labels[scored], log_softmax(logits[scored], temperature)
-    confusion = np.zeros((len(emotions), len(emotions)), int)
-    np.add.at(confusion, (labels, log_probabilities.argmax(-1)), 1)
-    correct, support, predicted = confusion.diagonal(), confusion.sum(1), confusion.sum(0)
-    f1 = f1_scores(correct, support, predicted)
-    per_class = {
-        "precision": correct / np.maximum(predicted, 1),
-        "recall": correct / np.maximum(support, 1),
-        "f1": f1,
-        "support": support,
-    }
+    guesses, classes = log_probabilities.argmax(-1), range(len(emotions))
+    with warnings.catch_warnings(action="ignore"):  # Of a split with a single emotion.
+        confusion = sklearn.metrics.confusion_matrix(labels, guesses, labels=classes)
+        precision, recall, f1, _ = sklearn.metrics.precision_recall_fscore_support(
+            labels, guesses, labels=classes, zero_division=0
+        )
+    support, predicted = confusion.sum(1), confusion.sum(0)
+    per_class = {"precision": precision, "recall": recall, "f1": f1, "support": support}
     return {
-        "accuracy": float(correct.sum() / len(labels)),
+        "accuracy": float(confusion.trace() / len(labels)),
         "weighted_f1": float(f1 @ support / len(labels)),
         "macro_f1": float(f1[support + predicted > 0].mean()),
         "loss": -float(log_probabilities[np.arange(len(labels)), labels].mean()),
-        **_calibration(log_probabilities.argmax(-1) == labels, np.exp(log_probabilities.max(-1))),
+        **_calibration(guesses == labels, np.exp(log_probabilities.max(-1))),
         "temperature": temperature,
         "utterances": len(labels),
         "emotions": list(emotions),

@@ -1,136 +1,209 @@
-"""Every setting, with its type, its range and the default that all configs share."""
+"""Every setting, with its type, its range and the default that all configs share.
+
+`scfa --help` prints each one with its docstring.
+"""
 
 from typing import Annotated, Literal
 
 import pydantic
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-Share = Annotated[float, Field(ge=0, lt=1)]
+from scfa_jax.conversation import MODALITIES
+
+Fraction = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 
 
 class Section(pydantic.BaseModel):
-    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = pydantic.ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
 
 
 class DataSettings(Section):
     corpus: Literal["demo", "iemocap", "meld", "manifest"] = "manifest"
-    root: str = ""  # A corpus folder or a manifest file. Empty: the corpus's default place.
-    prepared: str = ""  # A folder or gs:// URL where machines share extracted features.
-    columns: str = ""  # A manifest's own headings, as in "text=Line,conversation=Season+Scene".
-    # Reads a manifest as runs did before 0.4. Rows keep their order, the label 1.0 is not 1, and
-    # file names neither join transcripts nor set splits.
+    """demo, iemocap, meld, or manifest for your own data."""
+    root: str = ""
+    """A corpus folder or a manifest file. If empty, the corpus's default place."""
+    prepared: str = ""
+    """A folder or gs:// URL where machines share extracted features."""
+    columns: str = ""
+    """A manifest's own headings, as in text=Line,conversation=Season+Scene."""
     as_written: bool = False
-    # What a split that is not given keeps together: a speaker's conversations where the data
-    # allows it, only conversations with the same content, or nothing (by their ids, as before 0.4).
+    """Read a manifest as runs did before 0.4. Rows keep their order, the label 1.0 is not 1, and
+    file names neither join transcripts nor set splits."""
     split_by: Literal["speaker", "content", "id"] = "speaker"
+    """What chosen splits keep together: each speaker's conversations where the data allows it
+    (speaker), only conversations with the same content (content), or nothing (id)."""
     split_seed: Seed = 0
-    # Cross-validation, in place of the corpus's splits: so many folds, or one for each group.
+    """The seed of chosen splits and of folds."""
     folds: NonNegativeInt = 0
-    fold_by: str = ""  # "speaker", IEMOCAP's "session", or a column of the manifest.
-    fold: NonNegativeInt = 0  # The one that is tested.
-    classes: int = 6  # IEMOCAP's 6-way or 4-way task.
-    relabel: bool = False  # IEMOCAP: count 53 undecided turns as happy, as in Table 1.
-    # A longer conversation is read in overlapping windows. IEMOCAP's longest fits in one.
+    """Cross-validate with so many folds, in place of the corpus's splits."""
+    fold_by: str = ""
+    """Make a fold of each speaker, each IEMOCAP session, or each value of a manifest's column."""
+    fold: NonNegativeInt = 0
+    """The fold that is tested."""
+    classes: int = 6
+    """IEMOCAP's 6-way or 4-way task."""
+    relabel: bool = False
+    """Count 53 of IEMOCAP's undecided turns as happy, as the paper's Table 1 does."""
     window_turns: PositiveInt = 128
+    """A longer conversation is read in overlapping windows. IEMOCAP's longest fits in one."""
     window_seconds: PositiveFloat = 900.0
+    """The most sound in a window during training."""
 
     @property
     def is_folded(self) -> bool:
         return bool(self.folds or self.fold_by)
 
 
-class TextSettings(Section):
+class ModalitySettings(Section):
     enabled: bool = True
-    vectors: str = "hf://stanfordnlp/glove/glove.840B.300d.zip"  # Or a file, or "none".
-    common_words: NonNegativeInt = 50_000  # Vectors kept beyond the training set's words.
-    dropout: Share = 0.4
-    # For learned embeddings. Runs before format 4 had neither.
-    split_characters: bool = True  # Each Chinese or Japanese character is a word.
-    sort_vocabulary: bool = True  # In order of appearance, it would spell out the first call.
-    # With model.pretrained, these apply instead.
-    encoder: str = "FacebookAI/roberta-large"  # A hub name or a folder.
-    window_tokens: Annotated[int, Field(ge=16)] = 256  # Read in one pass.
-    frozen: Share = 0.0  # Of the encoder's layers, from the bottom.
-    learning_rate: PositiveFloat = 2e-5  # Of the encoder's top layer.
-    rate_decay: Annotated[float, Field(gt=0, le=1)] = 0.5  # The bottom layer's share of that rate.
-
-    @property
-    def learns_embeddings(self) -> bool:
-        return self.vectors.lower() == "none"
-
-    @property
-    def by_characters(self) -> bool:
-        """A file of vectors has its own words, which may be longer than a character."""
-        return self.split_characters and self.learns_embeddings
+    """Whether the model uses this modality."""
+    kind: str = ""
+    features: str = ""
+    """Precomputed vectors by turn id, as a .npz or .safetensors file or a folder of ID.npy.
+    Setting this selects the precomputed kind."""
+    feature_dropout: Fraction = 0.3
+    """precomputed: dropout in the network over the vectors."""
 
 
-class AudioSettings(Section):
-    enabled: bool = True
+class TextSettings(ModalitySettings):
+    kind: str = "glove_gru"
+    """The utterance encoder: glove_gru, bert, precomputed, or a class in `code`."""
+    vectors: str = "hf://stanfordnlp/glove/glove.840B.300d.zip"
+    """glove_gru: a file of word vectors, or none to learn embeddings."""
+    common_words: NonNegativeInt = 50_000
+    """glove_gru: how many vectors are kept beyond those of the training set's words."""
+    dropout: Fraction = 0.4
+    """glove_gru: dropout of the word vectors."""
+    split_characters: bool = True
+    """glove_gru with learned embeddings: each Chinese or Japanese character is a word."""
+    sort_vocabulary: bool = True
+    """glove_gru with learned embeddings: sort the words, or they would spell out the first call."""
+    encoder: str = "FacebookAI/roberta-large"
+    """bert: a name on the Hugging Face hub, or a folder."""
+    window_tokens: Annotated[int, Field(ge=16)] = 256
+    """bert: how many tokens are read in one pass."""
+    frozen: Fraction = 0.0
+    """bert: the fraction of layers, from the bottom, that are not trained."""
+    learning_rate: PositiveFloat = 2e-5
+    """bert: the learning rate of the top layer."""
+    rate_decay: Annotated[float, Field(gt=0, le=1)] = 0.5
+    """bert: the bottom layer's learning rate, as a fraction of the top layer's."""
+
+
+class AudioSettings(ModalitySettings):
+    kind: str = "mel_cnn"
+    """The utterance encoder: mel_cnn, whisper, precomputed, or a class in `code`."""
     max_seconds: Annotated[float, Field(ge=0.1)] = 45.0
-    # Each clip is heard at one level, and its loudness counts only beside its speaker's others.
+    """A longer turn is cut to this length."""
     standard_level: bool = True
+    """Bring each clip to one level. Its loudness then counts only beside its speaker's others."""
     channels: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (32, 64, 128, 128)
-    # In training, each turn gets a random voice and microphone.
-    warp: Share = 0.2  # The largest stretch of the mel axis.
-    colour: NonNegativeFloat = 1.0  # Deviation of the level and the equaliser, in log power.
-    # With model.pretrained, these apply instead.
-    encoder: str = "openai/whisper-large-v3-turbo"  # A hub name or a folder.
-    normalise: bool = True  # Each layer's vector, over its features.
-    dropout: Share = 0.6
+    """mel_cnn: the widths of the four blocks."""
+    warp: Fraction = 0.2
+    """mel_cnn: the largest random stretch of the mel axis in training."""
+    colour: NonNegativeFloat = 1.0
+    """mel_cnn: the deviation of the random level and equaliser in training, in log power."""
+    encoder: str = "openai/whisper-large-v3-turbo"
+    """whisper: a name on the Hugging Face hub, or a folder."""
+    normalise: bool = True
+    """whisper: standardise each layer's vector over its features."""
+    dropout: Fraction = 0.6
+    """whisper: dropout of the mix of layers."""
 
 
 class ModelSettings(Section):
     width: Annotated[int, Field(gt=0, multiple_of=2)] = 300
+    """The size of a turn's vector."""
     heads: PositiveInt = 6
+    """Attention heads."""
     hidden: PositiveInt = 600
+    """The size of the feed-forward network (eq. 10)."""
     layers: PositiveInt = 1
-    dropout: Share = 0.3
-    conversation: Literal["scfa", "clstm", "dialogue_rnn", "trmsm", "none"] = "scfa"
+    """Layers of the conversation encoder."""
+    dropout: Fraction = 0.3
+    """Dropout above the utterance encoders."""
+    conversation: str = "scfa"
+    """The conversation encoder: scfa, clstm, dialogue_rnn, trmsm, none, or a class in `code`."""
     context: bool = True
+    """SCFA's attention over all turns (eq. 6)."""
     speakers: bool = True
+    """SCFA's attention by speaker (eq. 7-8)."""
     fusion: bool = True
-    pretrained: bool = False
-    causal: bool = False  # A turn never sees a later one, so it can be judged live.
-    own_heads: bool = False  # A classifier for each modality, which judges alone where it must.
+    """Cross-modal attention (eq. 12-15)."""
+    causal: bool = False
+    """A turn never sees a later one, so it can be labelled live."""
+    own_heads: bool = False
+    """Give each modality a classifier, which labels the turns that lack the other modality."""
     # Additions to the paper; docs/model.md gives the effect of each.
-    positions: Literal["relative", "absolute"] = "relative"  # A bias by distance, or sinusoids.
-    zero_branches: bool = True  # Residual branches start at zero.
-    turn_classifier: bool = True  # It judges each turn alone, and has its own loss.
-    smoothing: bool = True  # Of the turn classifier's logits, over the turns around.
+    positions: Literal["relative", "absolute"] = "relative"
+    """Bias attention by distance (relative), or add sinusoids (absolute)."""
+    zero_branches: bool = True
+    """Residual branches start at zero."""
+    turn_classifier: bool = True
+    """Add a classifier that sees each turn alone, and has its own loss."""
+    smoothing: bool = True
+    """Smooth the turn classifier's logits over the turns around."""
 
     @property
     def smooths(self) -> bool:
-        """Smoothing belongs to SCFA's conversation encoder, so a baseline has none."""
+        """Whether smoothing applies. It is part of SCFA's conversation encoder, and no other's."""
         is_scfa = self.conversation == "scfa" and (self.context or self.speakers)
         return is_scfa and self.turn_classifier and self.smoothing
 
 
 class TrainSettings(Section):
-    start_from: str = ""  # A trained run's folder: its model is the start, under new labels.
+    start_from: str = ""
+    """A trained run's folder. Training starts from its model, and the labels may be new."""
     epochs: PositiveInt = 100
-    patience: PositiveInt = 10  # Epochs without progress on validation.
-    stop_on: Literal["loss_and_f1", "loss"] = "loss_and_f1"  # What must have stopped improving.
-    batch_turns: PositiveInt = 128  # Turns in a step, over all devices.
-    crop_turns: NonNegativeInt = 24  # Training cuts longer conversations up. 0 keeps them whole.
-    accumulate: PositiveInt = 1  # Parts that a step is computed in, to need less memory.
-    remat: bool = False  # Computes the text encoder's layers again for the gradient, to that end.
-    min_steps: PositiveInt = 32  # A small corpus gets smaller steps, so an epoch has this many.
+    """The most epochs."""
+    patience: PositiveInt = 10
+    """Stop after so many epochs without progress on validation."""
+    stop_on: Literal["loss_and_f1", "loss"] = "loss_and_f1"
+    """What must have stopped improving: loss_and_f1, or loss."""
+    loss: str = "cross_entropy"
+    """cross_entropy (eq. 19), or a function in `code`."""
+    batch_turns: PositiveInt = 128
+    """Turns in a step, over all devices."""
+    crop_turns: NonNegativeInt = 24
+    """Training cuts longer conversations into parts of at most this length. 0 keeps them whole."""
+    accumulate: PositiveInt = 1
+    """Compute a step in so many parts, to need less memory."""
+    remat: bool = False
+    """Compute BERT's layers again for the gradient, to need less memory."""
+    min_steps: PositiveInt = 32
+    """A small corpus gets smaller steps, so that an epoch has at least this many."""
     learning_rate: PositiveFloat = 2e-3
+    """AdamW's learning rate."""
     warmup_steps: NonNegativeInt = 50
+    """The rate rises linearly for so many steps, and then stays constant."""
     weight_decay: NonNegativeFloat = 0.1
+    """AdamW's weight decay, which applies to kernels only."""
     clip_norm: PositiveFloat = 1.0
-    averaging: Share = 0.99  # Decay of the moving average of weights that is scored and kept.
-    averaging_span: Annotated[float, Field(gt=0, le=1)] = 0.1  # At most this share of the steps.
-    class_balance: Annotated[float, Field(ge=0, le=1)] = 0.4  # Class weight: frequency ** -this.
-    label_smoothing: Share = 0.0
-    save_minutes: NonNegativeFloat = 10.0  # Between checkpoints within an epoch.
+    """The largest global norm of a gradient."""
+    averaging: Fraction = 0.99
+    """The decay of the moving average of weights, which is what is scored and kept."""
+    averaging_span: Annotated[float, Field(gt=0, le=1)] = 0.1
+    """That average reaches back over at most this fraction of the steps so far."""
+    class_balance: Annotated[float, Field(ge=0, le=1)] = 0.4
+    """Class weight = frequency ** -class_balance. 0 turns weighting off."""
+    label_smoothing: Fraction = 0.0
+    """The share of a target's probability that is spread over all emotions."""
+    save_minutes: NonNegativeFloat = 10.0
+    """The time between checkpoints within an epoch."""
     precision: Literal["auto", "bfloat16", "float32"] = "auto"
+    """Of the utterance encoders' products in training: auto, bfloat16 or float32."""
     parallel: Literal["auto", "jit", "pmap"] = "auto"
+    """How a step is spread over devices: auto, jit or pmap."""
 
 
 class Settings(Section):
     seed: Seed = 0
+    """The seed of the initial weights, the order of steps and dropout."""
+    code: str = ""
+    """Your Python file, with the encoders or the loss that other settings name."""
     data: DataSettings = DataSettings()
     text: TextSettings = TextSettings()
     audio: AudioSettings = AudioSettings()
@@ -139,7 +212,7 @@ class Settings(Section):
 
     @pydantic.model_validator(mode="after")
     def check_together(self) -> "Settings":
-        if not (self.text.enabled or self.audio.enabled):
+        if not self.modalities:
             raise ValueError("text.enabled and audio.enabled are both false; keep one")
         if self.model.width % self.model.heads:
             raise ValueError("model.width must be a multiple of model.heads")
@@ -153,5 +226,16 @@ class Settings(Section):
             raise ValueError("data.classes must be 4 or 6")
         return self
 
-    def with_data(self, **changes: str | int) -> "Settings":
-        return self.model_copy(update={"data": self.data.model_copy(update=changes)})
+    @property
+    def modalities(self) -> dict[str, ModalitySettings]:
+        """The settings of each modality that is enabled."""
+        return {name: getattr(self, name) for name in MODALITIES if getattr(self, name).enabled}
+
+    @property
+    def feature_files(self) -> dict[str, str]:
+        """Where the precomputed features lie, for each modality that has them."""
+        return {name: each.features for name, each in self.modalities.items() if each.features}
+
+    def updated(self, section: str, **changes: str | int) -> "Settings":
+        """A copy with some of one section's settings changed."""
+        return self.model_copy(update={section: getattr(self, section).model_copy(update=changes)})

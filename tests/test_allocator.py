@@ -7,7 +7,7 @@ import pytest
 
 PROGRAM = """
 import os, sys
-from scfa_jax.allocator import restart_with_huge_pages
+from scfa_jax.runtime.allocator import restart_with_huge_pages
 restart_with_huge_pages()
 print(os.environ["GLIBC_TUNABLES"], sys.argv[1:], sys.stdin.read())
 """
@@ -17,6 +17,7 @@ print(os.environ["GLIBC_TUNABLES"], sys.argv[1:], sys.stdin.read())
 @pytest.mark.parametrize("own", ["", "glibc.malloc.check=0"])
 def test_a_restart_keeps_the_arguments_the_input_and_the_users_own_tuning(own):
     environment = {key: value for key, value in os.environ.items() if key != "GLIBC_TUNABLES"}
+    environment["JAX_PLATFORMS"] = "cpu"
     environment |= {"GLIBC_TUNABLES": own} if own else {}
     command = [sys.executable, "-c", PROGRAM, "a b", "$c"]
     output = subprocess.check_output(command, env=environment, input="in", text=True)

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from scfa_jax.building import build_once
 from scfa_jax.errors import UserError
+from scfa_jax.storage.building import build_once
 
 
 def test_two_builders_fill_once_and_both_see_it_whole(tmp_path):

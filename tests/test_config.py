@@ -1,10 +1,15 @@
+import re
 from pathlib import Path
 
 import pytest
+from ml_collections import ConfigDict
 
-from scfa_jax.config import VARIANTS, default_workdir, flatten, load_settings
+import scfa_jax
+from scfa_jax.config import VARIANTS, default_workdir, flatten, load_settings, sweep_commands
 from scfa_jax.errors import UserError
+from scfa_jax.experiments.from_config import warn_of_unused
 from scfa_jax.settings import Settings
+from tests.command import scfa
 
 
 @pytest.mark.parametrize("name", ["iemocap", "meld", "manifest"])
@@ -58,8 +63,51 @@ def test_a_mistake_is_named(argument, overrides, message):
 
 def test_an_encoder_without_the_pretrained_variant_is_pointed_out(caplog):
     for argument in ("meld:pretrained", "meld"):
-        load_settings(argument, {"text.encoder": "mine"})
+        warn_of_unused(load_settings(argument, {}), ["text.encoder"], argument)
     assert caplog.messages == ["text.encoder has no effect under --config=meld"]
+
+
+@pytest.mark.parametrize(
+    ("variants", "overrides", "kinds"),
+    [
+        ("", {}, ("glove_gru", "mel_cnn")),
+        ("", {"model.pretrained": "true"}, ("bert", "whisper")),
+        ("pretrained", {"audio.kind": "mel_cnn"}, ("bert", "mel_cnn")),
+        ("pretrained", {"audio.features": "a.npz"}, ("bert", "precomputed")),
+        ("", {"text.features": "a.npz", "text.kind": "Mine"}, ("Mine", "mel_cnn")),
+    ],
+)
+def test_each_modality_gets_its_own_kind(variants, overrides, kinds):
+    settings = load_settings(f"manifest:{variants}", overrides)
+    assert (settings.text.kind, settings.audio.kind) == kinds
+
+
+def test_references_follow_overrides_and_a_plain_get_config_takes_variants(tmp_path):
+    (path := tmp_path / "mine.py").write_text(
+        "from scfa_jax.config import default_config\n"
+        "def get_config():\n"
+        "    config = default_config()\n"
+        "    config.model.hidden = 4 * config.model.get_ref('width')\n"
+        "    return config\n"
+    )
+    commands = sweep_commands(f"{path}:text_only", "full,clstm+model.width=12", {"seed": "3"})
+    full, narrow = (load_settings(*command) for command in commands.values())
+    assert (full.model.hidden, narrow.model.hidden) == (1200, 48)
+    assert (narrow.model.conversation, narrow.audio.enabled, narrow.seed) == ("clstm", False, 3)
+
+
+def test_a_config_may_list_only_its_changes_and_is_left_as_it_was():
+    config = ConfigDict({"seed": 2})
+    settings = load_settings(config, {"model.layers": "2"})
+    assert (settings.seed, settings.model.layers, config.to_dict()) == (2, 2, {"seed": 2})
+
+
+def test_help_lists_every_setting_with_a_description_and_the_version_is_told():
+    for command in (["--help"], ["train", "--help"], ["sweep", "--help"]):
+        text = scfa(*command).out
+        for key in flatten(Settings().model_dump()):
+            assert re.search(rf"^  {key}=.*\n {{6}}\S", text, re.MULTILINE), key
+    assert scfa("--version").out == f"scfa {scfa_jax.__version__}\n"
 
 
 def test_a_users_own_config_file_is_read_and_its_mistakes_are_named(tmp_path):

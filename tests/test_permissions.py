@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from scfa_jax.permissions import as_private_as, closed_bits
+from scfa_jax.storage.permissions import as_private_as, closed_bits
 
 
 @pytest.mark.parametrize(

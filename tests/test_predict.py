@@ -11,9 +11,9 @@ import pytest
 from flax import traverse_util
 
 from scfa_jax import Recognizer, Turn, UserError
+from scfa_jax.audio.decoding import decode
 from scfa_jax.config import keys_set_by, load_settings
 from scfa_jax.experiments.warm_start import inherit_settings
-from scfa_jax.features.decoding import decode
 from scfa_jax.run.checkpoints import restore_best
 from scfa_jax.run.folder import PREDICTIONS, SCORED_SPLITS, Run
 from tests import tiny
@@ -192,7 +192,7 @@ def test_a_finished_run_without_checkpoints_is_not_trained_over(run, folder, tmp
 
 
 def test_the_vocabulary_is_sorted(run):
-    assert Run(run).read_inputs().vocabulary[1:] == sorted(tiny.WORDS[1:])
+    assert Run(run).read_spec().encoders["text"].values["vocabulary"][1:] == sorted(tiny.WORDS[1:])
 
 
 def test_a_new_run_is_not_scored_on_what_its_source_trained_on(run, talks, tmp_path):
@@ -244,7 +244,10 @@ def test_a_new_run_starts_from_a_trained_one_under_other_labels(run, relabelled,
     assert "start_from gives another model" in train(relabelled, new, flags[1], *tiny.FLAGS).err
     shutil.rmtree(source)
     assert Recognizer.load(new).emotions == ("cross", "glad", "tired")
-    assert Run(new).read_inputs().vocabulary == Run(run).read_inputs().vocabulary
+    assert (
+        Run(new).read_spec().encoders["text"].values["vocabulary"]
+        == Run(run).read_spec().encoders["text"].values["vocabulary"]
+    )
     before, after = (restore_best(each / "checkpoints").weights["params"] for each in (run, new))
     before, after = (traverse_util.flatten_dict(each, sep="/") for each in (before, after))
     assert after.keys() == before.keys()

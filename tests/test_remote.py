@@ -10,15 +10,14 @@ import pytest
 from gcp_storage_emulator.server import create_server
 
 from scfa_jax import Recognizer, UserError
-from scfa_jax.data.store import Store
-from scfa_jax.features.clips import clip_of
-from scfa_jax.features.frontend import MelEars
-from scfa_jax.remote import MARKER, Remote
+from scfa_jax.audio.clips import clip_of
+from scfa_jax.encoders.mel_cnn.encoder import MelCnnEncoder
 from scfa_jax.run import lease as lease_module
 from scfa_jax.run.lease import lease
-from scfa_jax.settings import AudioSettings
+from scfa_jax.storage.remote import MARKER, Remote
 from tests import calls, tiny
 from tests.command import scfa
+from tests.data.test_store import mel_store
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -116,19 +115,17 @@ def test_a_marker_vouches_for_whole_files_wherever_an_upload_is_cut(tmp_path):
 
 
 def test_prepared_features_serve_another_machine_until_a_clip_changes(url, tmp_path, monkeypatch):
-    def features(machine, seed, ears):
+    def features(machine, seed):
         (folder := tmp_path / machine).mkdir()
         monkeypatch.setenv("SCFA_CACHE", str(folder))
         clips = list(map(clip_of, tiny.conversations(folder, [3], seed)[0].turns))
-        return list(map(Store(clips, ears, url).read, clips))
+        return list(map(mel_store(clips, url).read, clips))
 
-    deaf = MelEars(AudioSettings())
-    deaf.hear = lambda *_, **__: 1 / 0
-    tiny.assert_close(
-        features("first", 0, MelEars(AudioSettings())), features("second", 0, deaf), 0
-    )
+    first = features("first", 0)
+    monkeypatch.setattr(MelCnnEncoder, "extract", lambda *_, **__: 1 / 0)
+    tiny.assert_close(features("second", 0), first, 0)
     with pytest.raises(ZeroDivisionError):
-        features("third", 1, deaf)
+        features("third", 1)
 
 
 def test_a_place_that_holds_no_run_is_named(url):

@@ -30,7 +30,7 @@ def run(finished, tmp_path):
 
 def test_a_run_holds_its_settings_history_and_the_best_epochs_scores(finished):
     config, history = read_json(finished / "config.json"), read_lines(finished / "history.jsonl")
-    assert (config["format_version"], config["versions"]["jax"]) == (3, jax.__version__)
+    assert (config["format_version"], config["versions"]["jax"]) == (4, jax.__version__)
     assert [record["epoch"] for record in history] == [1, 2, 3, 4]
     best = max(history, key=lambda record: record["validation_weighted_f1"])
     scores = read_json(finished / "validation/metrics.json")
@@ -87,7 +87,7 @@ def test_other_settings_or_data_are_refused_with_what_differs(manifest, finished
     (path := tmp_path / "edited.csv").write_text(manifest.read_text().replace("kettle", "pot"))
     assert "the train split has other text" in train(path, run).err
     (vectors := tmp_path / "vectors.txt").write_text("the 1 2\n")
-    assert "other word vectors" in train(manifest, run, f"--config.text.vectors={vectors}").err
+    assert "vectors gives another" in train(manifest, run, f"--config.text.vectors={vectors}").err
     assert "other text" in scfa("eval", "--workdir", run, "--split=test", "--data", path).err
     for name in ("config.json", "history.jsonl", "test/metrics.json"):
         assert (run / name).read_text() == (finished / name).read_text()

@@ -21,7 +21,7 @@ def result(right, seed, config="iemocap", emotions=EMOTIONS, talks=40, copies=1,
     metrics = score(labels, np.eye(len(emotions))[guesses], emotions)
     pairs = enumerate(zip(labels, guesses, strict=True))
     turns = [(f"{fold}_{i // copies}", emotions[a], emotions[b]) for i, (a, b) in pairs]
-    settings = load_settings(config, {"seed": str(seed)}).with_data(**data)
+    settings = load_settings(config, {"seed": str(seed)}).updated("data", **data)
     return Result(f"seed{seed}", settings, metrics, metrics, turns)
 
 

@@ -5,8 +5,8 @@ import shutil
 import numpy as np
 import pytest
 
-from scfa_jax.features.decoding import decode
-from scfa_jax.features.log_mel import log_mel
+from scfa_jax.audio.decoding import decode
+from scfa_jax.audio.log_mel import log_mel
 from tests import tiny
 from tests.command import read_json, read_lines, scfa
 

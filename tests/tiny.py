@@ -8,13 +8,15 @@ import jax
 import numpy as np
 
 from scfa_jax.config import load_settings
-from scfa_jax.conversation import Conversation, Turn
-from scfa_jax.data.batching import Share, make_batch
+from scfa_jax.conversation import Conversation, Turn, turn_ranges, turns_in
+from scfa_jax.data.batching import Shard, make_batch
+from scfa_jax.data.budgets import ShortRows, SingleRow
 from scfa_jax.data.dataset import Dataset
-from scfa_jax.data.plan import Capacity, enlarge
-from scfa_jax.features.frontend import make_frontend
-from scfa_jax.features.words import UNKNOWN
-from scfa_jax.model.scfa import SCFA
+from scfa_jax.data.plan import Capacity, training_capacity
+from scfa_jax.data.windows import Window
+from scfa_jax.encoders.glove_gru.words import UNKNOWN
+from scfa_jax.experiments.prepare import prepare
+from scfa_jax.parts import Parts
 from scfa_jax.training.state import initial_state
 from tests.trees import write_wav
 
@@ -29,7 +31,8 @@ SIZES = {
 }
 FLAGS = [f"--config.{key}={value}" for key, value in SIZES.items()]
 NO_NOISE = {"model.dropout": "0", "text.dropout": "0", "audio.warp": "0", "audio.colour": "0"}
-CAPACITY = Capacity(turns=24, word_rows=8, row_words=16, frames=1024, clip_frames=64)
+CAPACITY = Capacity(24, {"text": ShortRows(8, 16), "audio": SingleRow(1024, 64, 32, 512)})
+ROOMY = Capacity(40, {"text": ShortRows(3, 48), "audio": SingleRow(2048, 64, 32, 512)})
 
 
 def settings(variants="", **overrides):
@@ -73,14 +76,23 @@ def changed(conversation, index, **fields):
     return Conversation(conversation.id, tuple(turns))
 
 
+def parts(chosen=None, words=WORDS):
+    """With encoders that are ready, as if fitted to a corpus of these words."""
+    made = Parts(chosen or settings())
+    if "text" in made.encoders:
+        made.encoders["text"].state.values["vocabulary"] = words
+    return made
+
+
 def dataset(talks, chosen=None):
-    chosen = chosen or settings()
-    return Dataset(talks, chosen, EMOTIONS, make_frontend(chosen, WORDS, "", ""))
+    made, turns = parts(chosen), turns_in(talks)
+    features = {name: encoder.features(turns) for name, encoder in made.encoders.items()}
+    return Dataset(talks, features, made.settings, EMOTIONS)
 
 
 def batch(talks, chosen=None, capacity=CAPACITY, devices=1):
-    data = dataset(talks, chosen)
-    return make_batch(data, data.windows, enlarge(capacity, data), Share(devices, range(devices)))
+    windows = [Window(turns, turns) for turns in turn_ranges(talks)]
+    return make_batch(dataset(talks, chosen), windows, capacity, Shard(devices, range(devices)))
 
 
 def constants():
@@ -93,7 +105,7 @@ def constants():
 
 
 def model(chosen=None, **fields):
-    return SCFA(chosen or settings(), len(EMOTIONS), len(WORDS), **fields)
+    return parts(chosen).model(len(EMOTIONS)).clone(**fields)
 
 
 def state(network, example):
@@ -110,3 +122,12 @@ def jumbled(tree, seed=0):
 def assert_close(actual, expected, tolerance=1e-5):
     check = functools.partial(np.testing.assert_allclose, atol=tolerance, rtol=tolerance)
     jax.tree.map(check, actual, expected)
+
+
+def prepared_model(chosen):
+    """A run's parts, what was prepared for them, their model, its first variables and a batch."""
+    prepared = prepare(made := Parts(chosen))
+    data, spec = prepared.datasets["train"], prepared.spec
+    example = make_batch(data, data.training_windows[:1], training_capacity(data, chosen))
+    initial = prepared.weights | {"constants": spec.constants}
+    return made, prepared, made.model(len(spec.emotions)), initial, example

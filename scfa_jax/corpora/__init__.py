@@ -1,66 +1,42 @@
-"""Corpus files to conversations. No reader opens audio."""
+"""Reads a corpus to train on, with its splits. No reader opens audio."""
 
 from pathlib import Path
 
 from scfa_jax.conversation import Corpus
 from scfa_jax.corpora.iemocap import read_iemocap
 from scfa_jax.corpora.manifest import read_manifest
-from scfa_jax.corpora.transcripts import conversations_by_file, read_conversations
-from scfa_jax.corpora.turns import emotion_name
 from scfa_jax.errors import UserError
-
-__all__ = [
-    "conversations_by_file",
-    "emotion_name",
-    "read_conversations",
-    "read_corpus",
-    "read_manifest",
-]
+from scfa_jax.settings import DataSettings
 
 
-def read_corpus(
-    name: str,
-    root: str,
-    *,
-    with_audio: bool,
-    split_seed: int,
-    classes: int,
-    relabel: bool,
-    fold_by: str = "",
-    columns: str = "",
-    split_by: str = "speaker",
-    as_written: bool = False,
-) -> Corpus:
-    """Reads a corpus from `root`, or from its default place if `root` is empty."""
-    path = _existing(root) if root else None
+def read_corpus(data: DataSettings, *, with_audio: bool) -> Corpus:
+    """Reads the corpus from `data.root`, or from its default place if that is empty."""
+    name, path, seed = data.corpus, _existing(data.root) if data.root else None, data.split_seed
     groups = ("speaker", "session") if name == "iemocap" else ("speaker",)
-    if name != "manifest" and fold_by not in ("", *groups):
-        raise UserError(f"{name} has no {fold_by!r} to fold by, only {' or '.join(groups)}.")
-    match name:
-        case "demo":
-            from scfa_jax.corpora.demo import read_demo  # NumPy is slow to import.
+    if name != "manifest" and data.fold_by not in ("", *groups):
+        raise UserError(f"{name} has no {data.fold_by!r} to fold by, only {' or '.join(groups)}.")
+    if name == "demo":
+        from scfa_jax.corpora.demo import read_demo  # NumPy is slow to import.
 
-            return read_demo()
-        case "iemocap":
-            return read_iemocap(
-                path, with_audio=with_audio, split_seed=split_seed, classes=classes, relabel=relabel
-            )
-        case "meld":
-            from scfa_jax.corpora.meld import read_meld  # So are its locks and progress bars.
+        return read_demo()
+    if name == "iemocap":
+        return read_iemocap(
+            path, with_audio=with_audio, split_seed=seed, classes=data.classes, relabel=data.relabel
+        )
+    if name == "meld":
+        from scfa_jax.corpora.meld import read_meld  # So are its locks and progress bars.
 
-            return read_meld(path, with_audio=with_audio, split_seed=split_seed)
-        case "manifest":
-            if path is None:
-                raise UserError("No manifest is named. Add --config.data.root=FILE_OR_FOLDER.")
-            return read_manifest(
-                path,
-                split_seed=split_seed,
-                group=fold_by,
-                columns=columns,
-                split_by=split_by,
-                as_written=as_written,
-            )
-    raise UserError(f"There is no corpus {name!r}. Choose demo, iemocap, meld or manifest.")
+        return read_meld(path, with_audio=with_audio, split_seed=seed)
+    if path is None:
+        raise UserError("No manifest is named. Add --config.data.root=FILE_OR_FOLDER.")
+    return read_manifest(
+        path,
+        split_seed=seed,
+        group=data.fold_by,
+        columns=data.columns,
+        split_by=data.split_by,
+        as_written=data.as_written,
+    )
 
 
 def _existing(root: str) -> Path:

@@ -9,8 +9,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-from scfa_jax.cache import digest
 from scfa_jax.errors import UserError
+from scfa_jax.storage.cache import digest
 
 _CHUNK = 1 << 16  # Bytes.
 _GZIP_MAGIC = b"\x1f\x8b"

@@ -5,10 +5,10 @@ import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from scfa_jax.cache import digest
 from scfa_jax.conversation import Conversation, turns_in
 from scfa_jax.corpora.kinship import Group, content_links, linked, speakers_of, words
 from scfa_jax.corpora.splitting import Splits, check_enough, hold_out, is_labelled
+from scfa_jax.storage.cache import digest
 
 _log = logging.getLogger(__name__)
 

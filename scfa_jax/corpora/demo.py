@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from scfa_jax.building import build_once
-from scfa_jax.cache import cache_folder, digest
 from scfa_jax.conversation import Corpus
 from scfa_jax.corpora.manifest import read_manifest
+from scfa_jax.storage.building import build_once
+from scfa_jax.storage.cache import cache_folder, digest
 
 _RATE = 16_000  # Hz.
 _TURNS = {"train": 960, "validation": 270, "test": 270}  # At least.

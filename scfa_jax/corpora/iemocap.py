@@ -8,8 +8,8 @@ from pathlib import Path
 
 from scfa_jax.conversation import Conversation, Corpus, Turn
 from scfa_jax.corpora.splitting import complete_splits, count_turns, warn_if_partial
-from scfa_jax.corpora.text import read_lines
 from scfa_jax.errors import UserError
+from scfa_jax.transcripts.text import read_lines
 
 _log = logging.getLogger(__name__)
 
@@ -114,6 +114,7 @@ def _turns(
                 text=match[2].strip(),
                 audio=clips / f"{id_}.wav" if with_audio else None,
                 emotion=waiting.pop(id_),
+                id=id_,
                 origin=f"{transcript}:{number}",
             )
     if waiting:

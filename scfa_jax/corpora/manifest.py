@@ -7,12 +7,12 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from scfa_jax.conversation import Conversation, Corpus
-from scfa_jax.corpora.arrangement import IF_ONE_CONVERSATION
-from scfa_jax.corpora.columns import manifest_columns
 from scfa_jax.corpora.default_splits import choose_splits, warn_of_leaks
 from scfa_jax.corpora.splitting import Splits, complete_splits, is_labelled
-from scfa_jax.corpora.transcripts import Transcript, all_or_error, read_transcripts
 from scfa_jax.errors import UserError
+from scfa_jax.transcripts.arrangement import IF_ONE_CONVERSATION
+from scfa_jax.transcripts.columns import manifest_columns
+from scfa_jax.transcripts.reading import Transcript, all_or_error, read_transcripts
 
 _log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from scfa_jax.conversation import SPLITS, Conversation, Corpus, Turn
 from scfa_jax.corpora.meld_files import LAYOUT, locate
 from scfa_jax.corpora.splitting import complete_splits, count_turns, warn_if_partial
-from scfa_jax.corpora.table import Row, read_table
 from scfa_jax.errors import UserError
+from scfa_jax.transcripts.table import Row, read_table
 
 EMOTIONS = ("neutral", "surprise", "fear", "sadness", "joy", "disgust", "anger")
 _OFFICIAL = {"train turns": 9_989, "validation turns": 1_109, "test turns": 2_610}
@@ -47,6 +47,7 @@ def _read_split(split: str, path: Path, clips: Path | None) -> list[Conversation
             text=row.cells["Utterance"],
             audio=_clip(clips, f"dia{dialogue}_utt{utterance}.mp4") if clips else None,
             emotion=emotion,
+            id=f"{split}_dia{dialogue}_utt{utterance}",
             origin=row.origin,
         )
     return [  # Dialogue numbers start again in each split.

@@ -6,10 +6,10 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from scfa_jax.building import build_once
-from scfa_jax.cache import cache_folder
 from scfa_jax.corpora.archives import fingerprint, unpack
 from scfa_jax.errors import UserError
+from scfa_jax.storage.building import build_once
+from scfa_jax.storage.cache import cache_folder
 
 
 class Names(NamedTuple):

@@ -4,10 +4,10 @@ import logging
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from scfa_jax.cache import digest
 from scfa_jax.conversation import SPLITS, Conversation
 from scfa_jax.corpora.kinship import Group, Link, linked
 from scfa_jax.errors import UserError
+from scfa_jax.storage.cache import digest
 
 _log = logging.getLogger(__name__)
 

@@ -1,1 +1,1 @@
-"""From conversations to batches: the feature store, the plan of steps, and packing."""
+"""From conversations to batches: features, windows, the plan of steps, and packing."""

@@ -1,4 +1,4 @@
-"""From a planned step to the arrays that the model reads."""
+"""Builds the batches of planned training steps."""
 
 import collections
 from collections.abc import Callable, Iterator, Sequence
@@ -8,46 +8,50 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from scfa_jax.batch import PAD, Batch, Speech, Words
-from scfa_jax.data.dataset import Dataset
-from scfa_jax.data.packing import fill_rows, pack, places_in, round_up
-from scfa_jax.data.plan import Capacity, Step, judged_of, passage_lengths, turns_of
-from scfa_jax.data.rows import lay_frames, lay_turns, lay_words
-from scfa_jax.features.clips import FrameFormat
-from scfa_jax.features.passages import numbered
+from scfa_jax.batch import PAD, Batch
+from scfa_jax.conversation import turn_ranges
+from scfa_jax.data.budgets import make_budget
+from scfa_jax.data.dataset import Dataset, levels_of
+from scfa_jax.data.padding import pad_rows, pad_turns
+from scfa_jax.data.plan import Capacity, Step
+from scfa_jax.data.windows import Window, is_scored, seen_turns
 
 PREFETCH = 3
-BUILDERS = 2  # One copies its batch to the device while the other lays the next.
+BUILDERS = 2  # One thread copies its batch to the device while the other builds the next.
 
 
-class Share(NamedTuple):
-    """The devices that a batch is made for, and those of them whose rows this process lays."""
+class Shard(NamedTuple):
+    """How many devices a batch is made for, and those whose rows this process builds."""
 
     devices: int = 1
     own: range = range(1)
 
     @classmethod
-    def of(cls, devices: Sequence[jax.Device]) -> "Share":
+    def of(cls, devices: Sequence[jax.Device]) -> "Shard":
         own = [i for i, device in enumerate(devices) if device in jax.local_devices()]
         return cls(len(devices), range(own[0], own[-1] + 1))
 
 
-ALONE = Share()
+ONE_DEVICE = Shard()
 
 
-def updates(
+def training_batches(
     dataset: Dataset,
     steps: Sequence[Step],
     capacity: Capacity,
-    share: Share,
+    shard: Shard,
     parts: int,
     place: Callable[[Batch], Batch] = lambda batch: batch,
 ) -> Iterator[list[Batch]]:
-    """The batches, so many for each update of the weights, built and placed a few ahead of it."""
+    """Yields `parts` batches for each update of the weights, built and placed a little ahead."""
 
     def make(group: Sequence[Step]) -> list[Batch]:
-        tight = _tightened(dataset, group, capacity, share.devices)
-        made = [make_batch(dataset, step, tight, share) for step in group]
+        budgets = {
+            name: budget.tightened([dataset.room_of(name, step) for step in group], shard.devices)
+            for name, budget in capacity.budgets.items()
+        }
+        made = [make_batch(dataset, s, Capacity(capacity.turns, budgets), shard) for s in group]
+        # An epoch's last update may lack parts. Batches without labels stand in for them.
         unlabelled = made[0].turns._replace(label=np.full_like(made[0].turns.label, PAD))
         made += [made[0]._replace(turns=unlabelled)] * (parts - len(made))
         return list(map(place, made))
@@ -61,57 +65,29 @@ def updates(
         yield from (future.result() for future in ready)
 
 
-def _tightened(
-    dataset: Dataset, steps: Sequence[Step], capacity: Capacity, devices: int
-) -> Capacity:
-    """Rows with a usual clip to spare beyond an even share, and not the longest.
-
-    The rare step that does not fit them keeps the long rows, and is compiled too.
-    """
-    if not dataset.ears or devices == 1:
-        return capacity
-    room = dataset.frame_room()
-    tight = capacity._replace(clip_frames=int(np.median(room[room > 0] if room.any() else 0)))
-    lengths = (room[turns_of(step)] for step in steps)
-    needed = max((pack(each, devices)[:, 1] + each).max() for each in lengths)
-    return tight if needed <= _row_frames(tight, dataset.ears.format, devices) else capacity
-
-
-def _row_frames(capacity: Capacity, form: FrameFormat, devices: int) -> int:
-    length = round_up(capacity.frames / devices + capacity.clip_frames, form.multiple)
-    return min(length, capacity.frames)
+def make_batch(
+    dataset: Dataset, step: Step, capacity: Capacity, shard: Shard = ONE_DEVICE
+) -> Batch:
+    """This process's part of a step's batch: all the turns, and the rows of its own devices."""
+    rows = {}
+    for name, features in dataset.features.items():
+        segments = features.joined_segments(window.seen for window in step)
+        room = features.row_format.room(segments)
+        places, (each, length) = capacity.budgets[name].place(room, shard.devices)
+        places[:, 0] -= each * shard.own.start
+        shape = each * len(shard.own), length
+        rows[name] = pad_rows(segments, places, shape, features.row_format)
+    index, lengths = seen_turns(step), [len(window.seen) for window in step]
+    labels = np.where(is_scored(step), dataset.labels[index], PAD)
+    levels = levels_of(dataset.features, index)
+    return Batch(pad_turns(lengths, dataset.speakers[index], labels, levels, capacity.turns), rows)
 
 
-def make_batch(dataset: Dataset, step: Step, capacity: Capacity, share: Share = ALONE) -> Batch:
-    index, ears = turns_of(step), dataset.ears
-    labels = np.where(judged_of(step), dataset.labels[index], PAD)
-    return Batch(
-        turns=lay_turns(
-            step, dataset.speakers[index], labels, dataset.levels[index], capacity.turns
-        ),
-        text=_words(dataset, step, capacity, share) if dataset.reader else None,
-        audio=_speech(dataset, step, ears.format, capacity, share) if ears else None,
-    )
-
-
-def _words(dataset: Dataset, step: Step, capacity: Capacity, share: Share) -> Words:
-    passages = numbered((dataset.passages[window], len(window.seen)) for window in step)
-    lengths = passage_lengths(dataset, step)
-    places = places_in(fill_rows(lengths, capacity.row_words), lengths)
-    each = round_up(capacity.word_rows / share.devices, 1)
-    words = lay_words(passages, places, (each * share.devices, capacity.row_words))
-    return jax.tree.map(lambda rows: rows[each * share.own.start : each * share.own.stop], words)
-
-
-def _speech(
-    dataset: Dataset, step: Step, form: FrameFormat, capacity: Capacity, share: Share
-) -> Speech:
-    """A row for each device. The clips of other processes' rows are not read."""
-    index = turns_of(step)
-    places = pack(form.room(dataset.frame_counts[index]), share.devices)
-    clips = (
-        dataset.frames(dataset.clips[i]) if row in share.own else ()
-        for i, row in zip(index, places[:, 0].tolist(), strict=True)
-    )
-    shape = len(share.own), _row_frames(capacity, form, share.devices)
-    return lay_frames(clips, places - (share.own.start, 0), shape, form.shape)
+def whole_batch(dataset: Dataset) -> Batch:
+    """All of a dataset's conversations in one batch, with no turn of padding."""
+    ranges, budgets = turn_ranges(dataset.conversations), {}
+    for name, features in dataset.features.items():
+        room = features.row_format.room(features.joined_segments(ranges))
+        budgets[name] = make_budget(0, [room], features.row_format)
+    step = [Window(each, each) for each in ranges]
+    return make_batch(dataset, step, Capacity(len(dataset.turns), budgets))

@@ -13,7 +13,7 @@ import numpy as np
 import tensorflow_datasets as tfds
 from tqdm import tqdm
 
-from scfa_jax.features.clips import Heard, frame_sums
+from scfa_jax.audio.clips import ClipFeatures, frame_sums
 
 # TFDS holds a whole shard in memory while it writes it.
 CLIPS_PER_SHARD = 512
@@ -21,18 +21,22 @@ CLIPS_PER_SHARD = 512
 
 class LocalInfo(tfds.core.DatasetInfo):
     def initialize_from_bucket(self) -> None:
-        """TFDS would look every new dataset up on Google's servers."""
+        """Does nothing. TFDS would look every new dataset up on Google's servers."""
 
 
-class ClipFeatures(tfds.core.dataset_builder.ShardBasedBuilder):
-    """A record a clip. Beside the records lie the notes that planning needs, so it reads none."""
+class ClipBuilder(tfds.core.dataset_builder.ShardBasedBuilder):
+    """Writes a record for each clip, and apart from them the lengths that planning needs."""
 
     VERSION = tfds.core.Version("1.0.0")
 
     def __init__(
-        self, folder: Path, hear: Callable[[], Iterator[Heard]], count: int, shape: tuple[int, ...]
+        self,
+        folder: Path,
+        extract: Callable[[], Iterator[ClipFeatures]],
+        count: int,
+        shape: tuple[int, ...],
     ) -> None:
-        self._hear, self._count, self._shape = hear, count, shape
+        self._extract, self._count, self._shape = extract, count, shape
         super().__init__(data_dir=folder, file_format="array_record")
 
     def prepare(self) -> None:
@@ -63,12 +67,12 @@ class ClipFeatures(tfds.core.dataset_builder.ShardBasedBuilder):
     def _examples(self) -> Iterator[tuple[int, dict[str, np.ndarray]]]:
         folder, notes, sums = Path(self.data_dir), [], np.zeros((2, *self._shape))
         bar = tqdm(
-            self._hear(), "Extracting", self._count, unit=" clips", disable=None, leave=False
+            self._extract(), "Extracting", self._count, unit=" clips", disable=None, leave=False
         )
-        for i, heard in enumerate(bar):
-            frames = np.asarray(heard.frames, np.float16).reshape(-1, *self._shape)
+        for i, clip in enumerate(bar):
+            frames = np.asarray(clip.frames, np.float16).reshape(-1, *self._shape)
             sums += frame_sums(frames)
-            notes.append(heard._asdict() | {"frames": len(frames)})
+            notes.append(clip._asdict() | {"frames": len(frames)})
             yield i, {"frames": frames}
         (folder / "notes.json").write_text(json.dumps(notes))
         np.save(folder / "sums.npy", sums)

@@ -1,4 +1,4 @@
-"""Laying sequences of different lengths end to end in rows."""
+"""Chooses a row and an offset for each of several segments of different lengths."""
 
 import bisect
 import heapq
@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 from jaxtyping import Int
 
+Places = Int[np.ndarray, "segments 2"]  # Each segment's row and offset.
+
 
 def round_up(value: float, multiple: int) -> int:
     return int(-(-value // multiple)) * multiple
 
 
-def pack(lengths: Int[np.ndarray, " turns"], rows: int) -> Int[np.ndarray, "turns 2"]:
-    """Each sequence's row and offset: longest first, onto the emptiest row.
+def balance_rows(lengths: Int[np.ndarray, " segments"], rows: int) -> Places:
+    """Spreads the segments over so many rows: longest first, onto the emptiest row.
 
-    No row ends more than one sequence past an even share.
+    No row ends more than one segment past an even share.
     """
     places = np.zeros((len(lengths), 2), int)
     filled = [(0, row) for row in range(rows)]
@@ -27,8 +29,8 @@ def pack(lengths: Int[np.ndarray, " turns"], rows: int) -> Int[np.ndarray, "turn
     return places
 
 
-def fill_rows(lengths: Int[np.ndarray, " turns"], size: int) -> list[list[int]]:
-    """The sequences in each of as few rows as may be: longest first, into the tightest gap."""
+def fill_rows(lengths: Int[np.ndarray, " segments"], size: int) -> list[list[int]]:
+    """Groups the segments into few rows of this size: longest first, into the tightest gap."""
     rows: list[list[int]] = []
     gaps: list[tuple[int, int]] = []
     order = np.argsort(-lengths, kind="stable")
@@ -43,8 +45,8 @@ def fill_rows(lengths: Int[np.ndarray, " turns"], size: int) -> list[list[int]]:
     return rows
 
 
-def places_in(rows: Sequence[Any], lengths: np.ndarray) -> Int[np.ndarray, "turns 2"]:
-    """Each sequence's row and offset, given the sequences in each row."""
+def places_in(rows: Sequence[Any], lengths: np.ndarray) -> Places:
+    """Each segment's row and offset, given the segments in each row."""
     places = np.zeros((len(lengths), 2), int)
     for number, row in enumerate(rows):
         places[row, 0], places[row, 1] = number, np.cumsum(lengths[row]) - lengths[row]

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from scfa_jax.building import build_once
-from scfa_jax.cache import digest, file_checksum
-from scfa_jax.features.clips import Clip
-from scfa_jax.hosts import is_leader
-from scfa_jax.remote import MARKER, Remote
+from scfa_jax.audio.clips import Clip
+from scfa_jax.runtime.hosts import is_leader
+from scfa_jax.storage.building import build_once
+from scfa_jax.storage.cache import digest, file_checksum
+from scfa_jax.storage.remote import MARKER, Remote
 
 log = logging.getLogger(__name__)
 

@@ -1,35 +1,27 @@
 """`scfa predict`: any number of conversations, a few thousand turns at a time."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
 
-from scfa_jax.conversation import Conversation, turns_in
+from scfa_jax.conversation import Conversation
 from scfa_jax.errors import UserError
 from scfa_jax.inference.predictions import Prediction, in_input_order, with_rows
-from scfa_jax.inference.recognizer import Recognizer
-from scfa_jax.inference.scoring import TURNS_AT_A_TIME
+from scfa_jax.inference.recognizer import Files, Recognizer
 
-Files = Iterable[tuple[Path, Sequence[Conversation] | UserError]]
+TURNS_AT_A_TIME = 4096
 
 
 def predict_files(
     recognizer: Recognizer, files: Files, on_fault: Callable[[UserError], None]
 ) -> Iterator[Prediction]:
     """The predictions in input order. A bad file or conversation goes to `on_fault` instead."""
-    for batch in _batches(_usable(recognizer, files, on_fault)):
+    for batch in _batches(_usable(files, on_fault)):
         yield from in_input_order(_predict(recognizer, batch, on_fault))
 
 
-def _usable(
-    recognizer: Recognizer, files: Files, on_fault: Callable[[UserError], None]
-) -> Iterator[Conversation]:
-    for path, conversations in files:
-        try:
-            if isinstance(conversations, UserError):
-                raise conversations
-            recognizer.check_modalities(str(path), turns_in(conversations))
-        except UserError as fault:
-            on_fault(fault)
+def _usable(files: Files, on_fault: Callable[[UserError], None]) -> Iterator[Conversation]:
+    for _, conversations in files:
+        if isinstance(conversations, UserError):
+            on_fault(conversations)
         else:
             yield from conversations
 

@@ -1,5 +1,6 @@
-"""From a corpus to datasets, and to what the training split fixes about the model's inputs."""
+"""From a corpus to datasets, and to what the training split fixes about the model."""
 
+import dataclasses
 import logging
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -7,129 +8,113 @@ from typing import Any, NamedTuple
 from scfa_jax.conversation import SPLITS, Conversation, Corpus, turns_in
 from scfa_jax.corpora import read_corpus
 from scfa_jax.corpora.folds import fold_of
-from scfa_jax.data.audio_faults import refuse_missing, report_faults
 from scfa_jax.data.dataset import Dataset
-from scfa_jax.data.modalities import check_modalities
-from scfa_jax.data.store import Store
+from scfa_jax.encoders.base import Encoder
+from scfa_jax.encoders.inputs import check_inputs
 from scfa_jax.experiments.overlap import content_keys, leave_out_trained
-from scfa_jax.experiments.text_start import choose_text_start
 from scfa_jax.experiments.warm_start import carry_weights, load_source
-from scfa_jax.features.clips import clip_of
-from scfa_jax.features.frontend import Frontend, make_frontend
-from scfa_jax.features.whisper_states import WhisperEars
-from scfa_jax.run.folder import Inputs
+from scfa_jax.parts import Parts
 from scfa_jax.settings import Settings
+from scfa_jax.spec import ModelSpec
+from scfa_jax.storage.cache import digest
+from scfa_jax.transcripts.feature_files import feature_attacher
 
 log = logging.getLogger(__name__)
 
-
-def load_corpus(settings: Settings, root: str) -> Corpus:
-    corpus = whole_corpus(settings, root)
-    return fold_of(corpus, settings.data) if settings.data.is_folded else corpus
-
-
-def whole_corpus(settings: Settings, root: str) -> Corpus:
-    data = settings.data
-    return read_corpus(
-        data.corpus,
-        root,
-        with_audio=settings.audio.enabled,
-        split_seed=data.split_seed,
-        classes=data.classes,
-        relabel=data.relabel,
-        fold_by=data.fold_by,
-        columns=data.columns,
-        split_by=data.split_by,
-        as_written=data.as_written,
-    )
+Encoders = Mapping[str, Encoder]
 
 
 class Prepared(NamedTuple):
     datasets: dict[str, Dataset]
-    inputs: Inputs
-    frontend: Frontend
-    weights: dict[str, Any]  # Trained ones, to start from.
+    spec: ModelSpec
+    weights: dict[str, Any]  # Pretrained ones, to start from.
 
 
-def prepare(settings: Settings, wanted: Collection[str] = SPLITS) -> Prepared:
-    corpus = load_corpus(settings, settings.data.root)
-    check_modalities("train", turns_in(corpus.splits["train"]), settings, need_all=True)
+def whole_corpus(settings: Settings, encoders: Encoders) -> Corpus:
+    return read_corpus(settings.data, with_audio=any(e.needs_clips for e in encoders.values()))
+
+
+def load_corpus(settings: Settings, encoders: Encoders) -> Corpus:
+    """The corpus in the run's own splits, with any precomputed features on its turns."""
+    corpus, attach = whole_corpus(settings, encoders), feature_attacher(settings.feature_files)
+    corpus = fold_of(corpus, settings.data) if settings.data.is_folded else corpus
+    splits = {name: tuple(attach(name, split)) for name, split in corpus.splits.items()}
+    return dataclasses.replace(corpus, splits=splits)
+
+
+def prepare(parts: Parts, wanted: Collection[str] = SPLITS) -> Prepared:
+    """Fits the encoders, or loads them from the run to start from, and extracts the features."""
+    settings, encoders = parts.settings, parts.encoders
+    corpus = load_corpus(settings, encoders)
+    check_inputs("train", turns_in(corpus.splits["train"]), encoders, need_all=True)
     source = load_source(settings) if settings.train.start_from else None
-    text = choose_text_start(corpus, settings, source)
-    hears_already = source if source and "audio" in source.modalities else None
-    whisper = str(hears_already.run.whisper) if hears_already else settings.audio.encoder
-    frontend = make_frontend(settings, text.vocabulary, text.tokenizer, whisper)
+    fresh = {name: e for name, e in encoders.items() if not (source and name in source.modalities)}
+    for name, encoder in encoders.items():
+        if source and name not in fresh:
+            encoder.load(source.spec.encoders[name], source.run.inputs)
+        else:
+            encoder.fit(corpus)
     splits = {name: split for name, split in corpus.splits.items() if name in wanted}
     pool = corpus.conversations if settings.data.is_folded else ()
-    datasets = make_datasets(
-        splits, settings, corpus.emotions, frontend, training="train", pool=pool
-    )
+    datasets = make_datasets(splits, settings, corpus.emotions, encoders, training=True, pool=pool)
     left_out = leave_out_trained(datasets, source, settings, corpus.emotions) if source else []
-    inherited = source.inputs.trained_on if source else []
-    constants = {"text": text.constants} if text.constants else {}
-    encoders = {"text": text.checksum} if text.checksum else {}
-    if hears_already:
-        constants["audio"] = hears_already.inputs.constants["audio"]
-    elif store := datasets["train"].store:
-        mean, scale = store.statistics(datasets["train"].notes)
-        constants["audio"] = {"mean": mean, "scale": scale}
-    if isinstance(frontend.ears, WhisperEars):
-        encoders["audio"] = frontend.ears.checksum
     weights = carry_weights(source, settings, corpus.emotions) if source else {"params": {}}
-    if text.params:
-        weights["params"]["text"] = text.params
-    inputs = Inputs(
+    for name, encoder in fresh.items():
+        encoder.fit_features(datasets["train"].features[name])
+        weights["params"] |= {name: encoder.initial_params} if encoder.initial_params else {}
+    inherited = source.spec.trained_on if source else []
+    spec = ModelSpec(
         emotions=list(corpus.emotions),
-        vocabulary=list(text.vocabulary),
-        tokenizer=text.tokenizer,
-        bert=text.bert._asdict() if text.bert else None,
-        encoders=encoders,
+        encoders={name: encoder.state for name, encoder in encoders.items()},
+        code=parts.code.checksums,
         started_from=source.checksum() if source else "",
         trained_on=sorted({*content_keys(datasets["train"]), *inherited}),
         left_out=left_out,
         window_turns=_scoring_window(datasets["train"], settings),
-        fingerprints={split: dataset.fingerprint() for split, dataset in datasets.items()},
-        constants=constants,
+        fingerprints={split: fingerprint(each, encoders) for split, each in datasets.items()},
     )
-    return Prepared(datasets, inputs, frontend, weights)
-
-
-def _scoring_window(training: Dataset, settings: Settings) -> int:
-    """The most turns to score together. Relative positions carry over from crops to the whole."""
-    if settings.model.positions == "absolute":
-        return max(len(window.seen) for window in training.windows)
-    return max(len(conversation.turns) for conversation in training.conversations)
+    return Prepared(datasets, spec, weights)
 
 
 def make_datasets(
     splits: Mapping[str, Sequence[Conversation]],
     settings: Settings,
     emotions: Sequence[str],
-    frontend: Frontend,
+    encoders: Encoders,
     *,
-    training: str | None = None,
+    training: bool = False,
     pool: Sequence[Conversation] = (),
 ) -> dict[str, Dataset]:
-    """`training` names the split, if any, that will be trained on.
-
-    The features of a `pool` of conversations are extracted together, for every fold to share.
-    """
+    """`training` and `pool` are as in `Encoder.corpus_features`."""
+    turns = {name: turns_in(conversations) for name, conversations in splits.items()}
     for name, conversations in splits.items():
-        sizes = (
-            f"{len(turns_in(conversations)):,} utterances in {len(conversations):,} conversations"
-        )
+        sizes = f"{len(turns[name]):,} utterances in {len(conversations):,} conversations"
         log.info("%s: %s", name, sizes)
-        check_modalities(name, turns_in(conversations), settings)
-        frontend.check(turns_in(conversations))
-    if settings.audio.enabled:
-        refuse_missing([turn for split in splits.values() for turn in turns_in(split)])
-    store = None
-    if frontend.ears and (clips := sorted(filter(None, map(clip_of, turns_in(pool))), key=repr)):
-        store = Store(clips, frontend.ears, settings.data.prepared, training=True)
-    datasets = {
-        name: Dataset(split, settings, emotions, frontend, training=name == training, store=store)
+        check_inputs(name, turns[name], encoders)
+    pooled = turns_in(sorted(pool, key=lambda each: each.id))  # In the same order for every fold.
+    features = {
+        modality: encoder.corpus_features(turns, training=training, pool=pooled)
+        for modality, encoder in encoders.items()
+    }
+    return {
+        name: Dataset(split, {m: features[m][name] for m in encoders}, settings, emotions)
         for name, split in splits.items()
     }
-    if settings.audio.enabled:
-        report_faults(list(datasets.values()), settings.audio.max_seconds)
-    return datasets
+
+
+def fingerprint(dataset: Dataset, encoders: Encoders) -> dict[str, str]:
+    """Checksums that change with what the model is given, and not with where the files lie."""
+    parts = {
+        "conversations": [len(conversation.turns) for conversation in dataset.conversations],
+        "speakers": dataset.speakers.tolist(),
+        "labels": [turn.emotion for turn in dataset.turns],
+        **{name: each.fingerprint(dataset.features[name]) for name, each in encoders.items()},
+    }
+    return {name: digest(values) for name, values in parts.items()}
+
+
+def _scoring_window(training: Dataset, settings: Settings) -> int:
+    """The most turns to score together. Relative positions carry over from crops to the whole."""
+    if settings.model.positions == "absolute":
+        return max(len(window.seen) for window in training.training_windows)
+    return max(len(conversation.turns) for conversation in training.conversations)

@@ -56,7 +56,10 @@ def paper_figures(settings: Settings) -> dict[str, Any] | None:
 
 def _row(settings: Settings) -> str | None:
     model, text, audio = settings.model, settings.text.enabled, settings.audio.enabled
-    if model.pretrained or model.causal:
+    defaults = Settings().modalities
+    if model.causal or any(
+        s.kind != defaults[name].kind for name, s in settings.modalities.items()
+    ):
         return None
     if model.conversation != "scfa":
         return BASELINES.get(model.conversation) if text else None

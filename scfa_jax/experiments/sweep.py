@@ -1,29 +1,33 @@
 """`scfa sweep`: variants by seeds and folds, each an ordinary run, and then their tables."""
 
 import collections
+import itertools
 import json
 import logging
-from collections.abc import Iterator, Mapping
+import urllib.parse
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
 
+from scfa_jax.config import flatten
 from scfa_jax.corpora.folds import fold_of, held_out_parts
 from scfa_jax.errors import UserError
 from scfa_jax.experiments.prepare import whole_corpus
 from scfa_jax.experiments.summary import Result, summarise
 from scfa_jax.experiments.train import train
+from scfa_jax.parts import Parts
 from scfa_jax.reports.tables import latex, markdown
-from scfa_jax.run.folder import HISTORY, METRICS, PREDICTIONS, REPORT, stored_settings
-from scfa_jax.run.places import read_file, write_file
+from scfa_jax.run.folder import PREDICTIONS, Run
+from scfa_jax.run.locations import SCORES, open_run, read_file, write_file
 from scfa_jax.run.resume import data_changes, setting_changes
 from scfa_jax.settings import Settings
+from scfa_jax.storage.cache import digest
 from scfa_jax.training.loop import is_finished
 
 log = logging.getLogger(__name__)
 
 SUMMARY = "summary.json"
-WRITTEN_LAST = (REPORT, f"validation/{METRICS}")  # To a disk, and to an object store.
 TABLES = {"tables.md": markdown, "tables.tex": latex}
 
 
@@ -38,6 +42,7 @@ def sweep(
 ) -> dict[str, Any] | None:
     """Trains part `i` of `n` of the runs. Returns the summary, once every part is finished."""
     workdir = workdir.rstrip("/")
+    _refuse_twins(variants)
     _protect_files(workdir)
     jobs = list(_jobs(variants, seeds))
     own = jobs[part[0] - 1 :: part[1]]
@@ -45,13 +50,15 @@ def sweep(
         log.info("Run %d of %d: %s", number, len(own), job.folder)
         train(job.settings, f"{workdir}/{job.folder}", rescore=False)
         jax.clear_caches()  # The next run's settings differ, so none would be used again.
-    if waiting := [job.folder for job in jobs if not _is_finished(workdir, job)]:
+    runs = [open_run(f"{workdir}/{job.folder}", SCORES) for job in jobs]
+    finished = list(map(_result, runs, jobs))
+    if waiting := [job.folder for job, result in zip(jobs, finished, strict=True) if not result]:
         log.info("The tables wait for %d run(s) of other parts, from %s", len(waiting), waiting[0])
         return None
-    _check_same_data(workdir, jobs)
+    _check_same_data(runs, jobs)
     results = collections.defaultdict(list)
-    for job in jobs:
-        results[job.variant].append(_result(workdir, job))
+    for job, result in zip(jobs, filter(None, finished), strict=True):
+        results[job.variant].append(result)
     summary = summarise(results)
     write_file(workdir, SUMMARY, json.dumps(summary, indent=2) + "\n")
     for name, render in TABLES.items():
@@ -62,20 +69,22 @@ def sweep(
 
 def _jobs(variants: Mapping[str, Settings], seeds: int) -> Iterator[Job]:
     first = next(iter(variants.values()))
-    corpus, is_folded = whole_corpus(first, first.data.root), first.data.is_folded
+    corpus, is_folded = whole_corpus(first, Parts(first).encoders), first.data.is_folded
     if not (is_folded or "test" in corpus.splits):
         raise UserError("The corpus has no test split to make tables of. Add one, or use --folds.")
     folds = len(held_out_parts(corpus, first.data)) if is_folded else 1
     if is_folded:
         log.info("%d folds replace the corpus's own splits.", folds)
         for fold in range(folds):  # One that is too small is refused now, and not hours later.
-            fold_of(corpus, first.with_data(fold=fold).data)
+            fold_of(corpus, first.updated("data", fold=fold).data)
     for name, settings in variants.items():
         for seed in range(settings.seed, settings.seed + seeds):
             for fold in range(folds):
-                folder = f"{name}/seed{seed}" + f"_fold{fold}" * is_folded
+                folder = (
+                    f"{urllib.parse.quote(name, safe='+=')}/seed{seed}" + f"_fold{fold}" * is_folded
+                )
                 seeded = settings.model_copy(update={"seed": seed})
-                yield Job(name, folder, seeded.with_data(fold=fold))
+                yield Job(name, folder, seeded.updated("data", fold=fold))
 
 
 def _protect_files(workdir: str) -> None:
@@ -89,50 +98,47 @@ def _protect_files(workdir: str) -> None:
         )
 
 
-def _is_finished(workdir: str, job: Job) -> bool:
-    """Under these settings, and not those of an earlier command."""
-    if any(read_file(workdir, f"{job.folder}/{name}") is None for name in WRITTEN_LAST):
-        return False
-    stored = stored_settings(_read(workdir, job, "config.json"), f"{workdir}/{job.folder}")
-    history = list(map(json.loads, _read(workdir, job, HISTORY).splitlines()))
-    is_same = not setting_changes(stored, job.settings)
-    if is_same and len(history) > job.settings.train.epochs:
+def _refuse_twins(variants: Mapping[str, Settings]) -> None:
+    """Refuses two variants that would train the same model."""
+    for (one, ours), (other, theirs) in itertools.combinations(variants.items(), 2):
+        changes = flatten(ours.model_dump()).items() - flatten(theirs.model_dump()).items()
+        idle = {"model.fusion"} if len(ours.modalities) == 1 else set()
+        if {key for key, _ in changes} <= idle:
+            raise UserError(f"{one} and {other} have the same settings here; drop one.")
+
+
+def _result(run: Run, job: Job) -> Result | None:
+    """The run's scores, if it has finished under these settings and not an earlier command's."""
+    if not (stored := run.read_results()) or setting_changes(run.read_settings(), job.settings):
+        return None
+    history, metrics = stored
+    if len(history) > job.settings.train.epochs:
         raise UserError(
-            f"{workdir}/{job.folder} has had {len(history)} epochs, more than the other runs may. "
+            f"{run.place} has had {len(history)} epochs, more than the other runs may. "
             f"Give --config.train.epochs={len(history)} or more, or use another --workdir."
         )
-    return is_same and is_finished(history, job.settings.train)
+    if not is_finished(history, job.settings.train):
+        return None
+    records = run.read_lines(f"test/{PREDICTIONS}")
+    turns = [(r["conversation"], r["label"], r["emotion"]) for r in records if "label" in r]
+    return Result(job.folder, job.settings, metrics["validation"], metrics["test"], turns)
 
 
-def _check_same_data(workdir: str, jobs: list[Job]) -> None:
-    """Other parts may have run on other machines' copies."""
+def _check_same_data(runs: Sequence[Run], jobs: Sequence[Job]) -> None:
+    """Refuses runs that differ in their data, as they may have run on other machines' copies."""
     seen: dict[Any, tuple[str, Any]] = {}
-    for job in jobs:
-        inputs, settings = json.loads(_read(workdir, job, "inputs/inputs.json")), job.settings
-        splits, fold = inputs["fingerprints"], settings.data.fold
+    for run, job in zip(runs, jobs, strict=True):
+        spec, settings = run.read_spec(with_constants=False), job.settings
+        splits = spec.fingerprints
         labels = {split: {"labels": parts["labels"]} for split, parts in splits.items()}
-        # The rest is the same only for variants that read the same.
-        reads = fold, settings.text.enabled, settings.audio.enabled, settings.model.pretrained
-        start = {name: inputs[name] for name in ("vocabulary", "encoders", "started_from")}
-        for key, marks in ((fold, labels), (reads, splits | {"train": splits["train"] | start})):
+        # The rest is the same only for variants with the same inputs.
+        inputs = settings.data, settings.text, settings.audio, settings.train.start_from
+        states = digest([spec.encoders[name] for name in settings.modalities])
+        train = splits["train"] | {"encoders": states, "started_from": spec.started_from}
+        for key, marks in ((settings.data.fold, labels), (inputs, splits | {"train": train})):
             folder, before = seen.setdefault(key, (job.folder, marks))
             if changes := data_changes(before, marks):
                 raise UserError(
                     f"{job.folder} and {folder} were trained on different inputs: {changes[0]}. "
                     "Delete the wrong one, and run the sweep again."
                 )
-
-
-def _result(workdir: str, job: Job) -> Result:
-    validation, test = (
-        json.loads(_read(workdir, job, f"{split}/{METRICS}")) for split in ("validation", "test")
-    )
-    records = map(json.loads, _read(workdir, job, f"test/{PREDICTIONS}").splitlines())
-    turns = [(r["conversation"], r["label"], r["emotion"]) for r in records if "label" in r]
-    return Result(job.folder, job.settings, validation, test, turns)
-
-
-def _read(workdir: str, job: Job, name: str) -> bytes:
-    if (data := read_file(workdir, f"{job.folder}/{name}")) is None:
-        raise UserError(f"{workdir}/{job.folder} has no {name}. Copy the whole run.")
-    return data

@@ -6,30 +6,31 @@ import os
 from pathlib import Path
 from typing import Any
 
-from scfa_jax import hosts
 from scfa_jax.corpora.iemocap import DEFAULT_PLACE
-from scfa_jax.devices import compute_dtype
 from scfa_jax.errors import UserError
 from scfa_jax.experiments.prepare import Prepared, prepare
-from scfa_jax.features.whisper_states import WhisperEars
 from scfa_jax.inference.recognizer import Recognizer
-from scfa_jax.inference.scoring import Scorer, build_model
+from scfa_jax.inference.scoring import Scorer
 from scfa_jax.metrics import fit_temperature, score
+from scfa_jax.parts import Parts
 from scfa_jax.reports.failures import failure_signs
-from scfa_jax.reports.run import run_report
+from scfa_jax.reports.run_page import run_report
 from scfa_jax.run.checkpoints import History
 from scfa_jax.run.folder import METRICS, PREDICTIONS, REPORT, SCORED_SPLITS, Run
-from scfa_jax.run.places import Place, claim_run, resolved
+from scfa_jax.run.locations import Place, claim_run, resolved
 from scfa_jax.run.resume import check_same_inputs, check_same_settings
+from scfa_jax.runtime import hosts
+from scfa_jax.runtime.precision import compute_dtype
 from scfa_jax.settings import Settings
-from scfa_jax.training.keeper import Keeper
+from scfa_jax.storage.cache import digest
 from scfa_jax.training.loop import fit, is_finished
+from scfa_jax.training.recorder import EpochRecorder
 
 log = logging.getLogger(__name__)
 
 
 def train(settings: Settings, workdir: Place, *, rescore: bool = True) -> dict[str, dict[str, Any]]:
-    """Returns the metrics by split; of several processes, only the leader does.
+    """Trains or resumes a run, and returns its metrics by split. Other hosts get none.
 
     Without `rescore`, which is for one process, a finished run is only checked against its data.
     """
@@ -41,58 +42,71 @@ def train(settings: Settings, workdir: Place, *, rescore: bool = True) -> dict[s
             if run and run.has_begun:
                 check_same_settings(run, settings)
         with hosts.together():
-            prepared = _prepare_run(run, settings) if run else prepare(settings, ["train"])
+            loss = (parts := Parts(settings)).loss()
+            prepared = _prepare_run(run, parts) if run else prepare(parts, ["train"])
         stored = run.read_results() if run and not rescore else None
         if stored and is_finished(stored[0], settings.train):
             return stored[1]
-        inputs = prepared.inputs
-        given = hosts.gather([inputs.fingerprints["train"], inputs.emotions, inputs.vocabulary])
+        for encoder in parts.encoders.values():
+            encoder.release()
+        spec = prepared.spec
+        states = [state.values for state in spec.encoders.values()]
+        given = hosts.gather(digest(spec.fingerprints["train"], spec.emotions, states, spec.code))
         if others := [number for number, theirs in enumerate(given) if theirs != given[0]]:
             raise UserError(f"Process {others[0]} has other training data. Copy it to every host.")
-        model = build_model(settings, inputs).clone(dtype=compute_dtype(settings.train.precision))
-        start = prepared.weights | {"constants": inputs.constants}
-        keeper = _keeper(run, settings, prepared) if run else None
-        history = fit(model, start, prepared.datasets["train"], keeper)
+        model = parts.model(len(spec.emotions)).clone(dtype=compute_dtype(settings.train.precision))
+        initial = prepared.weights | {"constants": spec.constants}
+        recorder = _recorder(run, parts, prepared) if run else None
+        history = fit(model, loss, initial, prepared.datasets["train"], recorder)
         with hosts.together():
-            results = _write_results(run, settings, prepared, history) if run else {}
+            results = _write_results(run, parts, prepared, history) if run else {}
             stack.close()
         return results
 
 
-def _prepare_run(run: Run, settings: Settings) -> Prepared:
-    prepared, resuming = prepare(settings), run.has_begun
-    if resuming:
-        check_same_inputs(run, prepared.inputs)
-    place = corpus_place(settings)  # Absolute, so that `eval --split` finds it from anywhere.
-    run.write_settings(settings.with_data(root=str(place)) if place else settings)
-    if not resuming:
-        run.write_inputs(prepared.inputs)
-        if isinstance(ears := prepared.frontend.ears, WhisperEars):
-            ears.save(run.whisper)
-    return prepared._replace(inputs=run.read_inputs())
+def _prepare_run(run: Run, parts: Parts) -> Prepared:
+    """Prepares the data, and writes the run's inputs or checks that they still hold."""
+    prepared = prepare(parts)
+    if run.has_begun:
+        stored = run.read_spec()
+        encoders = parts.encoders.items()
+        changed = [
+            f"{name}.{encoder.source_setting or 'kind'}"
+            for name, encoder in encoders
+            if not encoder.is_same(stored.encoders[name])
+        ]
+        check_same_inputs(run, stored, prepared.spec, changed)
+        for name, encoder in encoders:  # This machine may have rounded the statistics differently.
+            encoder.state = stored.encoders[name]
+        run.write_settings(_with_absolute_paths(parts.settings))
+        return prepared._replace(spec=stored)
+    run.write_settings(_with_absolute_paths(parts.settings))
+    run.write_spec(prepared.spec, parts.code.source)
+    for encoder in parts.encoders.values():
+        encoder.save(run.inputs)
+    return prepared
 
 
-def _keeper(run: Run, settings: Settings, prepared: Prepared) -> Keeper:
+def _recorder(run: Run, parts: Parts, prepared: Prepared) -> EpochRecorder:
     validation = prepared.datasets["validation"]
 
     def validate(weights: dict[str, Any]) -> dict[str, Any]:
-        scorer = Scorer(settings, prepared.inputs, prepared.frontend, weights)
-        logits = scorer.judge_dataset(validation).logits
-        scores = score(validation.labels, logits, scorer.emotions)
+        logits = Scorer(parts, prepared.spec, weights).score(validation).logits
+        scores = score(validation.labels, logits, prepared.spec.emotions)
         return scores | {"temperature": fit_temperature(validation.labels, logits)}
 
-    return Keeper(run, validate, settings.train.save_minutes)
+    return EpochRecorder(run, validate, parts.settings.train.save_minutes)
 
 
 def _write_results(
-    run: Run, settings: Settings, prepared: Prepared, history: History
+    run: Run, parts: Parts, prepared: Prepared, history: History
 ) -> dict[str, dict[str, Any]]:
     best = run.read_model()
     log.info("Scoring the model of epoch %d", best.epoch)
-    scorer = Scorer(settings, prepared.inputs, prepared.frontend, best.weights)
+    scorer = Scorer(parts, prepared.spec, best.weights)
     recognizer, metrics, records = Recognizer(scorer, best.temperature), {}, {}
     for split in filter(prepared.datasets.__contains__, SCORED_SPLITS):
-        metrics[split], predictions = recognizer.judge_split(prepared.datasets[split])
+        metrics[split], predictions = recognizer.evaluate_dataset(prepared.datasets[split])
         records[split] = [prediction.record() for prediction in predictions]
         run.write_lines(f"{split}/{PREDICTIONS}", records[split])
         run.write_json(f"{split}/{METRICS}", metrics[split])
@@ -102,7 +116,20 @@ def _write_results(
     return metrics
 
 
-def corpus_place(settings: Settings) -> Path | None:
-    """Where the corpus lies, unless it is downloaded or generated."""
-    place = settings.data.root or (DEFAULT_PLACE if settings.data.corpus == "iemocap" else None)
-    return Path(os.path.expanduser(place)).absolute() if place else None  # noqa: PTH111
+def data_paths(settings: Settings) -> dict[str, Path]:
+    """The places of the corpus and its features, by setting. A downloaded corpus has none."""
+    root = settings.data.root or (DEFAULT_PLACE if settings.data.corpus == "iemocap" else "")
+    places = {"data.root": root} | {f"{n}.features": f for n, f in settings.feature_files.items()}
+    return {
+        key: Path(os.path.expanduser(place)).absolute()  # noqa: PTH111
+        for key, place in places.items()
+        if place
+    }
+
+
+def _with_absolute_paths(settings: Settings) -> Settings:
+    """Lets `eval --split` find the data from any folder."""
+    for key, path in data_paths(settings).items():
+        section, field = key.split(".")
+        settings = settings.updated(section, **{field: str(path)})
+    return settings

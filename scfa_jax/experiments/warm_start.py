@@ -6,18 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from flax import traverse_util
 
-from scfa_jax.cache import checksum
 from scfa_jax.config import check_settings, flatten
+from scfa_jax.conversation import MODALITIES
 from scfa_jax.errors import UserError
-from scfa_jax.model.scfa import MODALITIES
-from scfa_jax.run.folder import Inputs, Run
-from scfa_jax.run.places import open_run
+from scfa_jax.run.folder import Run
+from scfa_jax.run.locations import open_run
 from scfa_jax.settings import Settings
+from scfa_jax.spec import ModelSpec
+from scfa_jax.storage.cache import checksum
 
 # The trained weights have these built in.
 FIXED_KEYS = {
-    "text": ("vectors", "common_words", "encoder", "frozen", "split_characters"),
-    "audio": ("channels", "encoder", "normalise", "standard_level"),
+    "text": ("kind", "vectors", "common_words", "encoder", "frozen", "split_characters"),
+    "audio": ("kind", "channels", "encoder", "normalise", "standard_level"),
     "model": (
         "width",
         "heads",
@@ -27,7 +28,6 @@ FIXED_KEYS = {
         "context",
         "speakers",
         "fusion",
-        "pretrained",
         "own_heads",
         "positions",
         "turn_classifier",
@@ -39,7 +39,7 @@ FIXED_KEYS = {
 class Source(NamedTuple):
     run: Run
     modalities: list[str]
-    inputs: Inputs
+    spec: ModelSpec
     weights: dict[str, Any]
 
     def checksum(self) -> str:
@@ -55,6 +55,10 @@ def inherit_settings(settings: Settings, asked: Collection[str]) -> Settings:
     source = open_run(settings.train.start_from).read_settings()
     values, before = settings.model_dump(), source.model_dump()
     default = flatten(Settings().model_dump())
+    for name in MODALITIES:
+        # New data has its own features. A kind may have been chosen by way of another setting.
+        before[name]["features"] = values[name]["features"]
+        asked = {*asked, *[f"{name}.kind"] * (values[name]["kind"] != default[f"{name}.kind"])}
     for section, fixed in FIXED_KEYS.items():
         for field, value in values[section].items():
             key, old = f"{section}.{field}", before[section][field]
@@ -73,27 +77,27 @@ def inherit_settings(settings: Settings, asked: Collection[str]) -> Settings:
 
 def load_source(settings: Settings) -> Source:
     run = open_run(settings.train.start_from)
-    shared = [name for name in _modalities(run.read_settings()) if name in _modalities(settings)]
+    shared = [name for name in run.read_settings().modalities if name in settings.modalities]
     if not shared:
         raise _nothing_shared(settings)
-    return Source(run, shared, run.read_inputs(), run.read_model().weights)
+    return Source(run, shared, run.read_spec(), run.read_model().weights)
 
 
 def carry_weights(source: Source, settings: Settings, emotions: Sequence[str]) -> dict[str, Any]:
-    """The parts that this model has too. The rest will be drawn."""
+    """The source's weights for the parts that this model has too. The others will be drawn."""
     before = source.run.read_settings()
     parts = ("", "_conversation", "_turn", "_smoothing", "_loudness")
     kept = [f"{name}{part}" for name in source.modalities for part in parts]
-    if _modalities(before) == _modalities(settings):
+    if before.modalities.keys() == settings.modalities.keys():
         kept = list(source.weights["params"])
     weights = {
         collection: {name: part for name, part in modules.items() if name in kept}
         for collection, modules in source.weights.items()
     }
     # An emotion of the same name keeps what was learned of it. A new one starts from zero.
-    same = np.equal.outer(source.inputs.emotions, list(emotions)).astype(np.float32)
+    same = np.equal.outer(source.spec.emotions, list(emotions)).astype(np.float32)
 
-    def match_emotions(path: tuple[str, ...], value: np.ndarray) -> np.ndarray:
+    def match_emotions(path: tuple[Any, ...], value: np.ndarray) -> np.ndarray:
         """Parameters that are named after logits have the emotions on their last axis."""
         return value @ same if any(name.startswith("logits") for name in path) else value
 
@@ -105,7 +109,3 @@ def _nothing_shared(settings: Settings) -> UserError:
         f"{settings.train.start_from} shares no modality with this run, so nothing of it could be "
         "used. Drop the variant, or train.start_from."
     )
-
-
-def _modalities(settings: Settings) -> list[str]:
-    return [name for name in MODALITIES if getattr(settings, name).enabled]

@@ -1,55 +1,61 @@
-"""The utterance encoders over any number of turns, in a few small shapes that compile once."""
+"""Runs an utterance encoder over any number of turns, in a few small shapes that compile once."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Int
+from tqdm import tqdm
 
-from scfa_jax.batch import PAD, Speech, Words
+from scfa_jax.batch import PAD, Rows
+from scfa_jax.data.features import RowFormat, Segment
 from scfa_jax.data.packing import fill_rows, places_in
-from scfa_jax.data.rows import Places, lay_frames, lay_words
-from scfa_jax.devices import on_cpu, scoring_devices, shardings, side_by_side
-from scfa_jax.features.clips import FrameFormat
-from scfa_jax.features.passages import Passage
+from scfa_jax.data.padding import pad_rows
 from scfa_jax.model.scfa import SCFA
 from scfa_jax.model.utterances import Utterances
+from scfa_jax.runtime.devices import map_in_parallel, on_cpu, scoring_devices, shardings
 
-# A row's length and a device's rows in a call. Larger calls would fall out of a CPU's cache.
-# BERT's rows are as long as its window.
-CPU_ROWS = {"words": (128, 16), "bert": (0, 4), "mels": (2048, 1), "whisper": (96, 1)}
-ACCELERATOR_ROWS = {"words": (128, 256), "bert": (0, 16), "mels": (8192, 8), "whisper": (96, 16)}
+# Segments are gathered for so many calls at a time, which bounds the memory that they take.
+CPU_CALLS, ACCELERATOR_CALLS = 32, 8
 USUAL_BLOCKS = 8  # Most turns have more words, or blocks of frames: a call's result can be shorter.
 
-Lay = Callable[[list[int], Places, tuple[int, int]], Words | Speech]
 
-
-def encode_text(model: SCFA, variables: Any, passages: Sequence[Passage], turns: int) -> Utterances:
-    """The passages' turn numbers index the result."""
-
-    def lay(chosen: list[int], places: Places, shape: tuple[int, int]) -> Words:
-        return lay_words([passages[i] for i in chosen], places, shape)
-
-    size, rows = _rows("bert" if model.bert else "words")
-    size = size or model.settings.text.window_tokens
-    lengths = np.array([len(passage.ids) for passage in passages], int)
-    return _pool(model, variables, _calls(lengths, size, rows, lay), turns, block=1)
-
-
-def encode_sound(
-    model: SCFA, variables: Any, clips: Sequence[Any], form: FrameFormat
+def encode_segments(
+    model: SCFA,
+    variables: Any,
+    modality: str,
+    segments: Iterable[Segment],
+    row_format: RowFormat,
+    turns: int,
 ) -> Utterances:
-    """A result for each clip's frames."""
+    """A result for each of so many turns, which the segments' turn numbers index.
 
-    def lay(chosen: list[int], places: Places, shape: tuple[int, int]) -> Speech:
-        speech = lay_frames((clips[i] for i in chosen), places, shape, form.shape)
-        return speech._replace(turn=np.array([*chosen, PAD], np.int32)[speech.turn])
+    A turn that is split between calls gets the mean of its parts, weighted by their lengths.
+    """
+    by_rows: Any = shardings(scoring_devices())[1].rows
 
-    sizes = _rows("whisper" if model.settings.model.pretrained else "mels")
-    lengths = form.room(np.array(list(map(len, clips)), int))
-    return _pool(model, variables, _calls(lengths, *sizes, lay), len(clips), form.block)
+    def encode(rows: Rows) -> tuple[np.ndarray, np.ndarray, Utterances]:
+        real = rows.turn != PAD
+        owners, slots, counts = np.unique(rows.turn[real], return_inverse=True, return_counts=True)
+        rows.turn[real] = slots
+        room = real.size // row_format.block
+        room //= USUAL_BLOCKS if len(owners) <= room // USUAL_BLOCKS else 1
+        encoded = _encode(model, variables, modality, jax.device_put(rows, by_rows), room)
+        return owners, counts[:, None], encoded
+
+    sums: list[np.ndarray] = []
+    total = np.zeros((turns, 1), np.float32)
+    with tqdm(desc=f"Encoding {modality}", total=turns, leave=False, disable=None, delay=1) as bar:
+        for group in _groups(segments, row_format):
+            for owners, counts, encoded in map_in_parallel(encode, _calls(group, row_format)):
+                sums = sums or [np.zeros((turns, x.shape[1]), np.float32) for x in encoded[:2]]
+                for summed, part in zip(sums, encoded[:2], strict=True):
+                    summed[owners] += counts * part[: len(owners)]
+                total[owners] += counts
+                bar.update(len(owners))
+    encoding, original = (summed / np.maximum(total, 1) for summed in sums)
+    return Utterances(encoding, original, total[:, 0] > 0)  # type: ignore[arg-type]
 
 
 def select(utterances: Utterances, index: Any) -> Utterances:
@@ -60,16 +66,29 @@ def join(parts: Iterable[Utterances]) -> Utterances:
     return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
 
 
-def _rows(kind: str) -> tuple[int, int]:
-    return (CPU_ROWS if on_cpu() else ACCELERATOR_ROWS)[kind]
+def _call_shape(row_format: RowFormat) -> tuple[int, int]:
+    """A row's length and a call's rows. Larger calls would fall out of a CPU's cache."""
+    length, rows = row_format.cpu_call if on_cpu() else row_format.accelerator_call
+    return length, rows * len(scoring_devices())
 
 
-def _calls(
-    lengths: Int[np.ndarray, " sequences"], size: int, rows: int, lay: Lay
-) -> Iterator[Words | Speech]:
-    """At least one, even of nothing, since its result gives the features' sizes."""
-    devices = len(scoring_devices())
-    most = devices * rows
+def _groups(segments: Iterable[Segment], row_format: RowFormat) -> Iterator[list[Segment]]:
+    """Yields at least one group, even of nothing, since encoding it gives the results' sizes."""
+    limit = np.prod(_call_shape(row_format)) * (CPU_CALLS if on_cpu() else ACCELERATOR_CALLS)
+    group, positions = list[Segment](), 0
+    for segment in segments:
+        if positions >= limit:
+            yield group
+            group, positions = [], 0
+        group.append(segment)
+        positions += max(len(segment.values), row_format.block)
+    yield group
+
+
+def _calls(segments: Sequence[Segment], row_format: RowFormat) -> Iterator[Rows]:
+    """Packs the segments into rows. A long one gets a row whose length is doubled until it fits."""
+    (size, most), devices = _call_shape(row_format), len(scoring_devices())
+    lengths = row_format.room(segments)
     doublings = np.ceil(np.log2(np.maximum(lengths / size, 1))).astype(int)
     for doubling in np.unique(doublings).tolist() or [0]:
         members = np.flatnonzero(doublings == doubling)
@@ -81,36 +100,11 @@ def _calls(
         while waiting:
             count = most if (padded or len(waiting) >= most) and not doubling else devices
             taken, waiting = waiting[:count], waiting[count:]
-            chosen = np.concatenate(taken).tolist()
-            yield lay(chosen, places_in(taken, lengths)[chosen], (count, size << doubling))
+            chosen = np.concatenate(taken)
+            places, shape = places_in(taken, lengths)[chosen], (count, size << doubling)
+            yield pad_rows([segments[i] for i in chosen], places, shape, row_format)
 
 
-def _pool(
-    model: SCFA, variables: Any, calls: Iterable[Words | Speech], turns: int, block: int
-) -> Utterances:
-    """A long turn may be split between calls. BERT's turns are means, so their parts add up."""
-    by_rows = shardings(scoring_devices())[1].text
-
-    def encode(rows: Words | Speech) -> tuple[np.ndarray, np.ndarray, Utterances]:
-        real = rows.turn != PAD
-        owners, slots, counts = np.unique(rows.turn[real], return_inverse=True, return_counts=True)
-        rows.turn[real] = slots
-        room = real.size // block
-        room //= USUAL_BLOCKS if len(owners) <= room // USUAL_BLOCKS else 1
-        encoded = _encode(model, variables, jax.device_put(rows, by_rows), room)
-        return owners, counts[:, None], encoded
-
-    sums: list[np.ndarray] = []
-    total = np.zeros((turns, 1))
-    for owners, counts, encoded in side_by_side(encode, calls):
-        sums = sums or [np.zeros((turns, part.shape[1])) for part in encoded[:2]]
-        for summed, part in zip(sums, encoded[:2], strict=True):
-            summed[owners] += counts * part[: len(owners)]
-        total[owners] += counts
-    means: Any = [(summed / np.maximum(total, 1)).astype(np.float32) for summed in sums]
-    return Utterances(*means, total[:, 0] > 0)  # type: ignore[call-arg]
-
-
-@functools.partial(jax.jit, static_argnums=(0, 3))
-def _encode(model: SCFA, variables: Any, rows: Words | Speech, slots: int) -> Any:
-    return model.apply(variables, rows, slots, method=SCFA.encode)
+@functools.partial(jax.jit, static_argnums=(0, 2, 4))
+def _encode(model: SCFA, variables: Any, modality: str, rows: Rows, turns: int) -> Any:
+    return model.apply(variables, modality, rows, turns, method=SCFA.encode)

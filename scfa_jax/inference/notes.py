@@ -1,30 +1,20 @@
 """The notes on a prediction: what of its turn the model did not get, or got mended."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from scfa_jax.conversation import Turn
-from scfa_jax.data.store import Note
-from scfa_jax.features.clips import Clip, Heard
-from scfa_jax.features.frontend import Frontend
+from scfa_jax.data.features import Features, Notes
+from scfa_jax.encoders.base import Encoder
 
-Notes = tuple[str, ...]
+ABSENT = {"audio": "no_audio", "text": "no_words"}
 
 
 def turn_notes(
-    turns: Sequence[Turn],
-    clips: Sequence[Clip | None],
-    found: Mapping[Clip, Heard | Note],
-    frontend: Frontend,
-) -> list[Notes]:
-    """`found` says what was found in each clip that the model listened to."""
-
-    def notes(turn: Turn, clip: Clip | None) -> Notes:
-        heard = found.get(clip) if clip else None
-        if heard and heard.seconds:
-            sound = tuple(heard.notes)
-        else:
-            sound = ("no_audio",) if frontend.ears or turn.audio is not None else ()
-        is_unread = frontend.reader and not frontend.reader.can_read(turn.text)
-        return (*sound, *(["no_words"] if is_unread else []), *turn.notes)
-
-    return [notes(turn, clip) for turn, clip in zip(turns, clips, strict=True)]
+    turn: Turn, index: int, encoders: Mapping[str, Encoder], features: Mapping[str, Features]
+) -> Notes:
+    """`index` is the turn's place among those of the features, which must have been read."""
+    notes = ["no_audio"] if turn.audio is not None and "audio" not in encoders else []
+    for name in filter(encoders.__contains__, ABSENT):
+        found = features[name].notes(index) if encoders[name].can_read(turn) else None
+        notes += [ABSENT[name]] if found is None else found
+    return (*notes, *turn.notes)

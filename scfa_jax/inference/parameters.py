@@ -9,17 +9,18 @@ import numpy as np
 from flax import traverse_util
 
 from scfa_jax.batch import Turns
+from scfa_jax.conversation import MODALITIES
 from scfa_jax.errors import UserError
-from scfa_jax.model.scfa import MODALITIES, SCFA
+from scfa_jax.model.scfa import SCFA
 from scfa_jax.model.utterances import Utterances
 
 
 def check_parameters(model: SCFA, params: Mapping[str, Any], place: str) -> None:
-    """Flax ignores parameters that a model does not use, and would predict without them."""
+    """Raises if they differ. Flax would ignore unused parameters, and predict without them."""
     settings = model.settings
-    modalities = [name for name in MODALITIES if getattr(settings, name).enabled]
-    turn = np.zeros((1, settings.model.width), np.float32)
-    utterances = dict.fromkeys(modalities, Utterances(turn, turn, np.ones(1, bool)))
+    modalities = settings.modalities
+    turn: Any = np.zeros((1, settings.model.width), np.float32)
+    utterances = dict.fromkeys(modalities, Utterances(turn, turn, turn[:, 0] == 0))
     initialize = functools.partial(model.init, method=SCFA.classify)
     shapes = jax.eval_shape(
         initialize, jax.random.key(0), utterances, Turns(*np.zeros((len(Turns._fields), 1), int))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from scfa_jax.conversation import Conversation, turns_in
-from scfa_jax.inference.scoring import Judgement
+from scfa_jax.inference.scoring import Scores
 from scfa_jax.metrics import log_softmax
 
 
@@ -34,9 +34,10 @@ class Prediction:
     notes: tuple[str, ...]  # docs/predict.md lists them.
     channel: int | None = None
     clock: str | None = None  # Only where it is not a player's.
+    id: str | None = None  # Only where the input gives one.
 
     def record(self) -> dict[str, Any]:
-        """For JSON, without what is not known."""
+        """The fields as JSON values, leaving out those that are not known."""
         values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
         values["attended"] = [each._asdict() for each in self.attended]
         values["notes"] = list(self.notes) or None
@@ -45,16 +46,16 @@ class Prediction:
 
 def make_predictions(
     conversations: Sequence[Conversation],
-    judgement: Judgement,
+    scores: Scores,
     notes: Sequence[tuple[str, ...]],
     emotions: Sequence[str],
     temperature: float,
     first: int = 0,
 ) -> Iterator[Prediction]:
-    """In the conversations' order. `first` is the number of each one's first turn."""
+    """Yields a prediction for each turn. `first` is the number of a conversation's first turn."""
     turns = ((c.id, n, turn) for c in conversations for n, turn in enumerate(c.turns, first))
-    rows = np.exp(log_softmax(judgement.logits, temperature)).tolist()
-    looks = zip(judgement.back.tolist(), judgement.attention.tolist(), strict=True)
+    rows = np.exp(log_softmax(scores.logits, temperature)).tolist()
+    looks = zip(scores.back.tolist(), scores.attention.tolist(), strict=True)
     for (name, number, turn), row, look, noted in zip(turns, rows, looks, notes, strict=True):
         confidence = max(row)
         yield Prediction(
@@ -77,6 +78,7 @@ def make_predictions(
             notes=noted,
             channel=turn.channel,
             clock=None if turn.clock == "player" else turn.clock,
+            id=turn.id or None,
         )
 
 

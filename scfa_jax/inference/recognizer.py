@@ -2,68 +2,164 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
+from jaxtyping import Float
 
-from scfa_jax.conversation import Conversation, Turn, turns_in
-from scfa_jax.corpora import conversations_by_file
-from scfa_jax.data.audio_faults import report_clocks
-from scfa_jax.data.dataset import Dataset, label_numbers
-from scfa_jax.data.modalities import check_modalities
-from scfa_jax.devices import refuse_forked_process
+from scfa_jax.audio.timeline import SAMPLE_RATE
+from scfa_jax.batch import Batch
+from scfa_jax.conversation import Conversation, Turn, turn_ranges, turns_in
+from scfa_jax.data.batching import whole_batch
+from scfa_jax.data.dataset import Dataset
+from scfa_jax.encoders.inputs import check_inputs
 from scfa_jax.errors import UserError
-from scfa_jax.features.clips import clip_of, levels_of
-from scfa_jax.features.frontend import make_frontend
-from scfa_jax.features.timeline import SAMPLE_RATE
-from scfa_jax.features.whisper_states import WhisperEars
-from scfa_jax.inference.hearing import hear_turns
-from scfa_jax.inference.notes import Notes, turn_notes
-from scfa_jax.inference.parameters import check_parameters
+from scfa_jax.inference.loading import load_scorer
+from scfa_jax.inference.notes import turn_notes
 from scfa_jax.inference.predictions import Prediction, in_input_order, make_predictions, with_rows
-from scfa_jax.inference.scoring import Judgement, Scorer, build_model
+from scfa_jax.inference.scoring import Scorer, Scores
 from scfa_jax.inference.stream import Stream
-from scfa_jax.inference.turns import checked
+from scfa_jax.inference.turn_checks import checked
 from scfa_jax.metrics import reference_scores, score
-from scfa_jax.run.places import open_run
+from scfa_jax.run.locations import open_run
+from scfa_jax.runtime.devices import refuse_forked_process
+from scfa_jax.transcripts.feature_files import feature_attacher
+from scfa_jax.transcripts.reading import conversations_by_file
 
 log = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
+Files = Iterator[tuple[Path, Sequence[Conversation] | UserError]]
+
+
+class Embeddings(NamedTuple):
+    logits: Float[np.ndarray, "turns emotions"]  # Their softmax is `predict`'s probabilities.
+    embeddings: Float[np.ndarray, "turns features"]  # The classifier's input.
 
 
 class Recognizer:
-    """A run's best model. Bad input raises `UserError`."""
+    """A run's best model. Bad input raises `UserError`.
+
+    `model` is the Flax module and `variables` its variables, for `model.apply` on a `batch`.
+    """
 
     def __init__(self, scorer: Scorer, temperature: float) -> None:
-        self._scorer, self._temperature = scorer, temperature
-        self.emotions, self.frontend = scorer.emotions, scorer.frontend
-        self._said_text_only = False
+        self._scorer, self.temperature = scorer, temperature
+        self.emotions, self.encoders = tuple(scorer.emotions), scorer.encoders
+        self.model, self.variables = scorer.model, scorer.variables
+        self._said_audio_is_unused = False
 
     @classmethod
-    def load(cls, workdir: PathLike) -> "Recognizer":
+    def load(cls, workdir: PathLike, *, code: PathLike | None = None) -> "Recognizer":
+        """`code` is the Python file with the run's own encoders, if it has any."""
         refuse_forked_process()
-        run = open_run(workdir)
-        settings, inputs = run.read_settings(), run.read_inputs()
-        best = run.read_model()
-        check_parameters(build_model(settings, inputs), best.weights["params"], run.place)
-        frontend = make_frontend(settings, inputs.vocabulary, inputs.tokenizer, str(run.whisper))
-        if isinstance(frontend.ears, WhisperEars):
-            if frontend.ears.checksum != inputs.encoders["audio"]:
-                raise UserError(
-                    f"The Whisper encoder in {run.place} is damaged. Copy the run again."
-                )
-            frontend.ears.hold()
-        return cls(Scorer(settings, inputs, frontend, best.weights), best.temperature)
+        return cls(*load_scorer(open_run(workdir), str(code or "")))
 
     @overload
     def predict(self, turns: Iterable[Turn]) -> list[Prediction]: ...
     @overload
     def predict(self, turns: Iterable[Iterable[Turn]]) -> list[list[Prediction]]: ...
     def predict(self, turns: Any) -> Any:
-        """One conversation's turns in spoken order, or a list of such lists. Returns the like."""
+        """Takes one conversation's turns in spoken order, or a list of such lists.
+
+        Returns a prediction for each turn, in a list or a list of lists to match.
+        """
+        conversations, many = self._given(turns)
+        filled = [each for each in conversations if each.turns]
+        predictions = self.predict_conversations(filled) if filled else iter(())
+        results = [[next(predictions) for _ in each.turns] for each in conversations]
+        return results if many else results[0]
+
+    def embed(self, turns: Iterable[Turn] | Iterable[Iterable[Turn]]) -> Embeddings:
+        """Takes what `predict` does. Returns arrays with a row for each turn, in input order."""
+        scores = self._scorer.score(self._dataset(self._filled(turns)), embed=True)
+        return Embeddings(scores.logits / self.temperature, scores.embeddings)
+
+    def batch(self, turns: Iterable[Turn] | Iterable[Iterable[Turn]]) -> Batch:
+        """Takes what `predict` does. Returns one batch with each conversation whole."""
+        return whole_batch(self._dataset(self._filled(turns)))
+
+    def read(
+        self, path: PathLike, audio: PathLike | None = None, **options: Any
+    ) -> list[list[Turn]]:
+        """A file's or a folder's conversations, as `predict` and `embed` take them."""
+        return [list(each.turns) for each in self._read(path, audio, **options)]
+
+    def predict_file(
+        self, path: PathLike, audio: PathLike | None = None, **options: Any
+    ) -> list[Prediction]:
+        """Labels a manifest, a transcript or a folder of them. `read_files` has the options."""
+        conversations = self._read(path, audio, **options)
+        return in_input_order(with_rows(self.predict_conversations(conversations), conversations))
+
+    def evaluate_file(
+        self, path: PathLike, audio: PathLike | None = None, **options: Any
+    ) -> dict[str, Any]:
+        """The metrics over the file's labelled turns."""
+        dataset = self._dataset(self._read(path, audio, **options), self.emotions)
+        if (dataset.labels < 0).all():
+            raise UserError(f"{path} has no labelled turn to score. Fill in its emotion column.")
+        return self._metrics(dataset, self._scorer.score(dataset))
+
+    def stream(self, conversation: str = "0") -> Stream:
+        """A function from a live call's next turn to its prediction. Needs a causal model."""
+        # Compiles now, so that the call's first turns do not wait for it.
+        rehearsal = Stream(self._scorer, self.temperature, conversation)
+        rehearsal(
+            Turn(text="Hello.", audio=np.sin(np.arange(SAMPLE_RATE)), sample_rate=SAMPLE_RATE)
+        )
+        return Stream(self._scorer, self.temperature, conversation)
+
+    def read_files(
+        self,
+        path: PathLike,
+        audio: PathLike | None = None,
+        *,
+        columns: str = "",
+        clock: str | None = None,
+        features: Mapping[str, PathLike] | None = None,
+    ) -> Files:
+        """Yields each input file with its conversations, or with its error.
+
+        `audio` is a whole recording, and `features` has a file of precomputed ones by modality.
+        """
+        given = {name: str(place) for name, place in (features or {}).items()}
+        self.check_features(given)
+        attach, recording = feature_attacher(given), Path(audio).expanduser() if audio else None
+        files = conversations_by_file(
+            Path(path).expanduser(), recording, columns=columns, clock=clock
+        )
+
+        def usable(name: str, found: Sequence[Conversation] | UserError) -> Any:
+            try:
+                if not isinstance(found, UserError):
+                    self._check_inputs(name, turns_in(found := attach(name, found)))
+            except UserError as error:
+                return error
+            return found
+
+        return ((file, usable(str(file), found)) for file, found in files)
+
+    def check_features(self, modalities: Iterable[str]) -> None:
+        """Refuses precomputed features for a modality where the model would ignore them."""
+        if unused := set(modalities) - self._scorer.settings.feature_files.keys():
+            raise UserError(f"This model was not trained on precomputed {min(unused)} features.")
+
+    def predict_conversations(self, conversations: Sequence[Conversation]) -> Iterator[Prediction]:
+        """The predictions for conversations from `read_files`, in the conversations' order."""
+        dataset = self._dataset(conversations)
+        return self._predictions(dataset, self._scorer.score(dataset))
+
+    def evaluate_dataset(self, dataset: Dataset) -> tuple[dict[str, Any], list[Prediction]]:
+        """The metrics and predictions for a prepared split of a corpus."""
+        scores = self._scorer.score(dataset)
+        by_row = with_rows(self._predictions(dataset, scores), dataset.conversations)
+        return self._metrics(dataset, scores), in_input_order(by_row)
+
+    def _given(self, turns: Any) -> tuple[list[Conversation], bool]:
+        """A program's turns as checked conversations, and whether it gave a list of them."""
         if not _is_list(turns):
             raise UserError("predict takes a list of Turn. For a file, use predict_file.")
         given = list(turns)
@@ -73,105 +169,51 @@ class Recognizer:
             place = f"Conversation {number}, turn" if many else "Turn"
             sound = tuple(checked(turn, f"{place} {i}") for i, turn in enumerate(spoken))
             conversations.append(Conversation(str(number), sound))
-        filled = [each for each in conversations if each.turns]
-        if filled:
-            self.check_modalities("the input", turns_in(filled))
-        predictions = self.predict_conversations(filled) if filled else iter(())
-        results = [[next(predictions) for _ in each.turns] for each in conversations]
-        return results if many else results[0]
+        if every := turns_in(conversations):
+            self._check_inputs("the input", every)
+        return conversations, many
 
-    def predict_file(
-        self,
-        path: PathLike,
-        audio: PathLike | None = None,
-        *,
-        columns: str = "",
-        clock: str | None = None,
-    ) -> list[Prediction]:
-        """A manifest, transcript or folder of them, in its order. `audio` is a whole recording."""
-        conversations = self._read(path, audio, columns, clock)
-        return in_input_order(with_rows(self.predict_conversations(conversations), conversations))
+    def _filled(self, turns: Any) -> list[Conversation]:
+        if not (filled := [each for each in self._given(turns)[0] if each.turns]):
+            raise UserError("There are no turns. Give at least one.")
+        return filled
 
-    def evaluate_file(
-        self,
-        path: PathLike,
-        audio: PathLike | None = None,
-        *,
-        columns: str = "",
-        clock: str | None = None,
-    ) -> dict[str, Any]:
-        """The metrics over the file's labelled turns."""
-        conversations = self._read(path, audio, columns, clock)
-        labels = label_numbers(turns_in(conversations), self.emotions)
-        if (labels < 0).all():
-            raise UserError(f"{path} has no labelled turn to score. Fill in its emotion column.")
-        judgement, _ = self._judge(conversations)
-        return self._metrics(conversations, labels, judgement)
-
-    def stream(self, conversation: str = "0") -> Stream:
-        """A function from a live call's next turn to its prediction. Needs a causal model."""
-        # Compiles now, so that the call's first turns do not wait for it.
-        rehearsal = Stream(self._scorer, self._temperature, conversation)
-        rehearsal(
-            Turn(text="Hello.", audio=np.sin(np.arange(SAMPLE_RATE)), sample_rate=SAMPLE_RATE)
-        )
-        return Stream(self._scorer, self._temperature, conversation)
-
-    def judge_split(self, dataset: Dataset) -> tuple[dict[str, Any], list[Prediction]]:
-        """The metrics and predictions for a prepared split of a corpus."""
-        judgement = self._scorer.judge_dataset(dataset)
-        notes = turn_notes(dataset.turns, dataset.clips, dataset.notes, self.frontend)
-        predictions = make_predictions(
-            dataset.conversations, judgement, notes, self.emotions, self._temperature
-        )
-        metrics = self._metrics(dataset.conversations, dataset.labels, judgement)
-        return metrics, in_input_order(with_rows(predictions, dataset.conversations))
-
-    def _metrics(
-        self, conversations: Sequence[Conversation], labels: np.ndarray, judgement: Judgement
-    ) -> dict[str, Any]:
-        numbers = np.repeat(range(len(conversations)), [len(each.turns) for each in conversations])
-        alone = judgement.turn_logits if self._scorer.settings.model.turn_classifier else None
-        references = reference_scores(labels, judgement.logits, alone, numbers)
-        return score(labels, judgement.logits, self.emotions, self._temperature) | references
-
-    def check_modalities(self, name: str, turns: Sequence[Turn]) -> None:
-        """Warns of an input that lacks a modality, and refuses one that has none of the model's."""
-        settings = self._scorer.settings
-        check_modalities(name, turns, settings)
-        has_audio = any(turn.audio is not None for turn in turns)
-        if has_audio and not (settings.audio.enabled or self._said_text_only):
-            log.warning("This model reads text only, so the audio of %s is not heard", name)
-            self._said_text_only = True
-
-    def predict_conversations(self, conversations: Sequence[Conversation]) -> Iterator[Prediction]:
-        """The predictions for conversations from a reader, in the conversations' order."""
-        judgement, notes = self._judge(conversations)
-        return make_predictions(conversations, judgement, notes, self.emotions, self._temperature)
-
-    def _read(
-        self, path: PathLike, audio: PathLike | None, columns: str, clock: str | None
-    ) -> Sequence[Conversation]:
-        recording = None if audio is None else Path(audio).expanduser()
+    def _read(self, path: PathLike, audio: PathLike | None, **options: Any) -> list[Conversation]:
         conversations: list[Conversation] = []
-        files = conversations_by_file(
-            Path(path).expanduser(), recording, columns=columns, clock=clock
-        )
-        for file, found in files:
+        for _, found in self.read_files(path, audio, **options):
             if isinstance(found, UserError):
                 raise found
-            self.check_modalities(str(file), turns_in(found))
             conversations += found
         return conversations
 
-    def _judge(self, conversations: Sequence[Conversation]) -> tuple[Judgement, list[Notes]]:
+    def _check_inputs(self, name: str, turns: Sequence[Turn]) -> None:
+        check_inputs(name, turns, self.encoders)
+        has_audio = any(turn.audio is not None for turn in turns)
+        if has_audio and not ("audio" in self.encoders or self._said_audio_is_unused):
+            log.warning("This model reads text only, so the audio of %s is not heard", name)
+            self._said_audio_is_unused = True
+
+    def _dataset(
+        self, conversations: Sequence[Conversation], emotions: Sequence[str] = ()
+    ) -> Dataset:
         refuse_forked_process()
-        self.frontend.check(turns := turns_in(conversations))
-        clips = list(map(clip_of, turns))
-        sound, found = hear_turns(self._scorer, turns, clips)
-        report_clocks((clip, heard.gap_seconds) for clip, heard in found.items())
-        notes = turn_notes(turns, clips, found, self.frontend)
-        return self._scorer.judge(conversations, sound, levels_of(clips, found)), notes
+        turns = turns_in(conversations)
+        features = {name: encoder.features(turns) for name, encoder in self.encoders.items()}
+        return Dataset(conversations, features, self._scorer.settings, emotions)
+
+    def _predictions(self, dataset: Dataset, scores: Scores) -> Iterator[Prediction]:
+        turns, features = enumerate(dataset.turns), dataset.features
+        notes = [turn_notes(turn, i, self.encoders, features) for i, turn in turns]
+        return make_predictions(
+            dataset.conversations, scores, notes, self.emotions, self.temperature
+        )
+
+    def _metrics(self, dataset: Dataset, scores: Scores) -> dict[str, Any]:
+        lengths = list(map(len, turn_ranges(dataset.conversations)))
+        numbers = np.repeat(range(len(lengths)), lengths)
+        alone = scores.turn_logits if self._scorer.settings.model.turn_classifier else None
+        references = reference_scores(dataset.labels, scores.logits, alone, numbers)
+        return score(dataset.labels, scores.logits, self.emotions, self.temperature) | references
 
 
 def _is_list(value: Any) -> bool:

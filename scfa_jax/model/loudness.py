@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from scfa_jax.batch import Turns
-from scfa_jax.model.conversation import visible_turns
+from scfa_jax.model.conversation_encoder import visible_turns
 from scfa_jax.model.utterances import Utterances
 from scfa_jax.settings import ModelSettings
 

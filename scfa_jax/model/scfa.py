@@ -2,35 +2,32 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float
 
-from scfa_jax.batch import Batch, Speech, Turns, Words
-from scfa_jax.devices import products_in
+from scfa_jax.batch import Batch, Rows, Turns
+from scfa_jax.conversation import MODALITIES
 from scfa_jax.model.attention import Attention
 from scfa_jax.model.baselines.clstm import ContextLSTM
 from scfa_jax.model.baselines.dialogue_rnn import DialogueRNN
 from scfa_jax.model.baselines.no_conversation import NoConversation
 from scfa_jax.model.baselines.trmsm import TRMSM
-from scfa_jax.model.conversation import (
+from scfa_jax.model.conversation_encoder import (
     ConversationEncoder,
     attention_distances,
     branch_init,
     visible_turns,
 )
 from scfa_jax.model.loudness import Loudness
-from scfa_jax.model.pretrained_encoders import BertEncoder, WhisperEncoder
 from scfa_jax.model.smoothing import EmotionSmoothing
-from scfa_jax.model.speech import SpeechEncoder
-from scfa_jax.model.text import TextEncoder
-from scfa_jax.model.utterances import Utterances
-from scfa_jax.pretrained.bert import BertSizes
+from scfa_jax.model.utterances import UtteranceModule, Utterances
+from scfa_jax.runtime.precision import matmul_precision
 from scfa_jax.settings import ModelSettings, Settings
 
-MODALITIES = ("text", "audio")
 CORRECTION = 0.1  # Scales the joint classifier, so that it starts with little say.
 CONTEXT_SCALE = 0.3  # Scales eq. 17's logits where they are added to the turn classifiers'.
 CONVERSATION_ENCODERS = {
@@ -75,7 +72,7 @@ class Classifier(nn.Module):
 
 
 class TurnClassifier(nn.Module):
-    """Judges each turn from its utterance encoding alone. An absent turn's logits are zero."""
+    """Classifies each turn from its utterance encoding alone. An absent turn's logits are zero."""
 
     settings: ModelSettings
     emotions: int
@@ -87,37 +84,45 @@ class TurnClassifier(nn.Module):
 
 
 class SCFA(nn.Module):
-    """Under `axis_name`, each device encodes its own rows and all return the same logits."""
+    """Gives each turn's logits, and sows the classifier's input into the `embeddings` collection.
+
+    Under `axis_name`, each device encodes its own rows and all return the same logits.
+    """
 
     settings: Settings
     emotions: int
-    vocabulary_size: int
-    bert: BertSizes | None = None
+    encoders: tuple[tuple[str, type[UtteranceModule], Any], ...]  # Modality, module and its sizes.
+    conversation: type[Any] = ConversationEncoder
     dtype: DTypeLike = jnp.float32
     axis_name: str | None = None
 
     def __call__(self, batch: Batch, *, train: bool = False) -> Float[Array, "turns emotions"]:
-        turns, parts = len(batch.turns.position), {"text": batch.text, "audio": batch.audio}
+        turns = len(batch.turns.position)
         utterances = {
-            name: self.encode(rows, turns, train=train)
-            for name, rows in parts.items()
-            if rows is not None
+            name: self.encode(name, rows, turns, train=train) for name, rows in batch.rows.items()
         }
         return self.classify(utterances, batch.turns, train=train)
 
     @nn.compact
-    def encode(self, rows: Words | Speech, turns: int, *, train: bool = False) -> Utterances:
-        encoder = self.text_encoder() if isinstance(rows, Words) else self.audio_encoder()
-        with products_in(self.dtype):
-            encoded = encoder(rows, turns, train=train)
-        return encoded.only(encoded.present)
+    def encode(self, modality: str, rows: Rows, turns: int, *, train: bool = False) -> Utterances:
+        """Eq. 1-4, or another utterance encoder. Absent turns get zeros."""
+        with matmul_precision(self.dtype):
+            *vectors, present = self.utterance_module(modality)(rows, turns, train=train)
+        encoding, original = (jnp.where(present[:, None], x, 0) for x in vectors)
+        return Utterances(encoding, original, present)
+
+    @nn.nowrap
+    def utterance_module(self, modality: str) -> UtteranceModule:
+        module, sizes = next(rest for name, *rest in self.encoders if name == modality)
+        return module(self.settings, sizes, self.dtype, self.axis_name, name=modality)
 
     @nn.compact
     def classify(
         self, utterances: Mapping[str, Utterances], turns: Turns, *, train: bool = False
     ) -> Float[Array, "turns emotions"]:
+        """Eq. 5-17: everything above the utterance encoders."""
         model = self.settings.model
-        with products_in(self.dtype):
+        with matmul_precision(self.dtype):
             intra = {
                 name: self.intra_modal(name, utterances[name], turns, train=train)
                 for name in MODALITIES
@@ -127,7 +132,8 @@ class SCFA(nn.Module):
             if model.fusion and len(intra) == 2:
                 features += self.cross_modal(intra, utterances, turns, train=train)
             classifier = Classifier(model, self.emotions, name="classifier")
-            joint = classifier(jnp.concatenate(features, -1), train=train)
+            self.sow("embeddings", "turns", embeddings := jnp.concatenate(features, -1))
+            joint = classifier(embeddings, train=train)
             direct = {
                 name: self.turn_logits(name, utterances[name], turns, train=train)
                 for name in (intra if model.turn_classifier else ())
@@ -144,7 +150,7 @@ class SCFA(nn.Module):
         model = self.settings.model
         if name == "audio" and self.settings.audio.standard_level and model.conversation != "none":
             utterances = Loudness(model, name="audio_loudness")(utterances, turns)
-        encoder = CONVERSATION_ENCODERS[model.conversation](model, name=f"{name}_conversation")
+        encoder = self.conversation(model, name=f"{name}_conversation")
         return encoder(utterances, turns, train=train)
 
     @nn.nowrap
@@ -197,21 +203,6 @@ class SCFA(nn.Module):
         logits = CORRECTION * joint + own["text"] + own["audio"]
         logits = jnp.where(utterances["text"].present[:, None], logits, own["audio"])
         return jnp.where(utterances["audio"].present[:, None], logits, own["text"])
-
-    @nn.nowrap
-    def text_encoder(self) -> nn.Module:
-        width, dropout = self.settings.model.width, self.settings.text.dropout
-        if self.bert:
-            remat = self.settings.train.remat
-            return BertEncoder(width, self.bert, self.dtype, self.axis_name, remat, name="text")
-        return TextEncoder(width, self.vocabulary_size, dropout, self.axis_name, name="text")
-
-    @nn.nowrap
-    def audio_encoder(self) -> nn.Module:
-        width, audio = self.settings.model.width, self.settings.audio
-        if self.settings.model.pretrained:
-            return WhisperEncoder(width, audio, self.axis_name, name="audio")
-        return SpeechEncoder(width, audio, self.dtype, self.axis_name, name="audio")
 
 
 def _add_logits(classified: Array, direct: Sequence[Array]) -> Float[Array, "turns emotions"]:

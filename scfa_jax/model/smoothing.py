@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from scfa_jax.batch import Turns
-from scfa_jax.model.conversation import turn_distances, visible_turns
+from scfa_jax.model.conversation_encoder import turn_distances, visible_turns
 from scfa_jax.settings import ModelSettings
 
 REACHES = (2, 8, 32)  # Turns over which a neighbour's weight falls by a factor of e.

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
-from scfa_jax.atomic import atomic_write
 from scfa_jax.errors import UserError
 from scfa_jax.reports.ownership import is_own_output, remember_output
 from scfa_jax.reports.records import Record
 from scfa_jax.reports.spreadsheet import spreadsheet
 from scfa_jax.reports.terminal import table
+from scfa_jax.storage.atomic import atomic_write
 
 
 def _json_lines(records: Iterable[Record]) -> Iterator[str]:
@@ -21,7 +21,7 @@ def _json_lines(records: Iterable[Record]) -> Iterator[str]:
 
 def _html(records: Iterable[Record]) -> Iterator[str]:
     # Imported here so that the other formats do not wait for Jinja.
-    from scfa_jax.reports.conversation import conversation_report
+    from scfa_jax.reports.conversation_page import conversation_report
 
     yield conversation_report(list(records))
 

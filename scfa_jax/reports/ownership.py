@@ -7,7 +7,7 @@ Where the cache cannot be used, no file counts as ours.
 import contextlib
 from pathlib import Path
 
-from scfa_jax.cache import cache_folder, digest, file_checksum
+from scfa_jax.storage.cache import cache_folder, digest, file_checksum
 
 
 def remember_output(path: Path) -> None:

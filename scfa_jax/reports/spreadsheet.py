@@ -12,7 +12,7 @@ from scfa_jax.reports.wording import percent
 # Every file has every column, so that a script written for one file reads the next.
 _FIELDS = (
     *("conversation", "turn", "speaker", "text", "emotion", "confidence"),
-    *("label", "audio", "start", "end", "channel", "clock"),
+    *("label", "audio", "start", "end", "channel", "clock", "id"),
 )
 # Some spreadsheets trim spaces first, and East Asian ones take the full-width signs too.
 _FORMULA = re.compile(r"[\t\r\n]|[\s\x00]*[=+\-@\uff1d\uff0b\uff0d\uff20]")

@@ -1,7 +1,8 @@
 """Predictions as an aligned table for a terminal."""
 
-import unicodedata
 from collections.abc import Sequence
+
+from rich.cells import cell_len
 
 from scfa_jax.reports.records import Record
 from scfa_jax.reports.wording import clock, percent, printable
@@ -41,25 +42,16 @@ def _aligned(name: str, cells: list[str]) -> list[str]:
     if name == "text":
         return cells
     cells = [_shortened(cell) for cell in cells]
-    width = max(map(_width, cells))
+    width = max(map(cell_len, cells))
     justify = str.rjust if name in _NUMBERS else str.ljust
-    return [justify(cell, width + len(cell) - _width(cell)) for cell in cells]
+    return [justify(cell, width + len(cell) - cell_len(cell)) for cell in cells]
 
 
 def _shortened(cell: str) -> str:
     """Cuts out the middle, because names that start alike often differ at the end."""
     kept = _WIDEST // 2
     short = cell
-    while _width(short) > _WIDEST:
+    while cell_len(short) > _WIDEST:
         kept -= 1
         short = f"{cell[:kept]}…{cell[-kept:]}"
     return short
-
-
-def _width(text: str) -> int:
-    """The terminal cells that the text fills: two for a CJK character, none for an accent."""
-    return sum(
-        2 if unicodedata.east_asian_width(character) in ("W", "F") else 1
-        for character in text
-        if unicodedata.category(character) not in ("Mn", "Me", "Cf")
-    )

@@ -18,8 +18,8 @@ import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
-from scfa_jax.cache import checksum, digest
 from scfa_jax.errors import UserError
+from scfa_jax.storage.cache import checksum, digest
 
 log = logging.getLogger(__name__)
 
@@ -140,7 +140,7 @@ class Saver:
         self._rested_at = now + min(REST * (now - start), self._longest_rest)
 
     def _write(self, state: Snapshot, model: Snapshot | None = None) -> None:
-        """In an order that leaves the newest state's best model on disk at every moment."""
+        """Writes and deletes in an order that keeps the newest state's best model on disk."""
         # After a kill or a damaged state, epochs are trained again, and may turn out otherwise.
         _remove(path for path in _saved(self._best) if _key(path) > _key(self._states[-1]))
         if model:
@@ -158,18 +158,18 @@ def _key(path: Path) -> tuple[int, ...]:
 
 
 def _saved(folder: Path) -> list[Path]:
-    """Oldest first. Orbax gives a checkpoint its plain name only once it is complete."""
+    """The complete checkpoints, oldest first. Orbax gives an unfinished one a longer name."""
     return sorted((p for p in folder.glob("*") if re.fullmatch(r"\d+(_\d+)?", p.name)), key=_key)
 
 
 def _remove(paths: Iterable[Path]) -> None:
-    """Renamed first, so that a kill leaves no half of a checkpoint under its name."""
+    """Deletes checkpoints, renaming each first so that a kill leaves no half under its name."""
     for path in filter(Path.is_dir, paths):
         shutil.rmtree(path.rename(path.with_name(f".{path.name}")))
 
 
 def _checkpointer() -> ocp.Checkpointer:
-    """For this process alone: it holds every array whole."""
+    """A checkpointer that waits for no other process, as this one holds every array whole."""
     me = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(me, {me}, barrier_sync_key_prefix="alone")
     # The arrays are a copy already, and floats hardly compress. Either would cost their size again.
@@ -197,7 +197,7 @@ def _checkpointer() -> ocp.Checkpointer:
 
 
 def _checksum(arrays: Any, progress: Progress) -> str:
-    """TensorStore does not notice a changed byte among the values."""
+    """A checksum of a whole checkpoint. TensorStore does not notice a changed byte in a value."""
     return digest(checksum(dict(enumerate(jax.tree.leaves(arrays)))), dataclasses.astuple(progress))
 
 

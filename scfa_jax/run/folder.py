@@ -1,7 +1,6 @@
 """The files of a run. Every path is relative to the folder, so it can be moved."""
 
 import contextlib
-import dataclasses
 import importlib.metadata
 import json
 import logging
@@ -14,12 +13,13 @@ import filelock
 import numpy as np
 from flax import traverse_util
 
-from scfa_jax.atomic import atomic_write, remove_partial_files
 from scfa_jax.config import check_settings
 from scfa_jax.errors import UserError
 from scfa_jax.run.checkpoints import Best, History, best_epoch, has_checkpoints, restore_best
-from scfa_jax.run.migration import migrate_inputs, migrate_settings
+from scfa_jax.run.migration import migrate_settings, migrate_spec
 from scfa_jax.settings import Settings
+from scfa_jax.spec import EncoderState, ModelSpec
+from scfa_jax.storage.atomic import atomic_write, remove_partial_files
 
 log = logging.getLogger(__name__)
 
@@ -28,28 +28,12 @@ LIBRARIES = ("scfa_jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "
 SCORED_SPLITS = ("validation", "test")
 METRICS, PREDICTIONS, REPORT = "metrics.json", "predictions.jsonl", "report.html"
 HISTORY = "history.jsonl"
+SPEC, CONSTANTS, CODE = "inputs/inputs.json", "inputs/constants.npz", "inputs/code.py"
 RESULTS = (
     REPORT,
     *(f"{split}/{name}" for split in SCORED_SPLITS for name in (METRICS, PREDICTIONS)),
 )
 OUTPUTS = (HISTORY, REPORT, "inputs", "checkpoints", *SCORED_SPLITS, "tensorboard")
-
-
-@dataclasses.dataclass(frozen=True)
-class Inputs:
-    """What training fixed about the model's inputs and outputs before its first step."""
-
-    emotions: list[str]
-    vocabulary: list[str]
-    tokenizer: str  # The text of a pretrained text encoder's tokenizer.json.
-    bert: dict[str, Any] | None  # That encoder's sizes.
-    encoders: dict[str, str]  # Checksums of the pretrained weights, by modality.
-    started_from: str  # A checksum of the model that train.start_from gave, if any.
-    trained_on: list[str]  # Checksums of the training conversations, and of those of that model.
-    left_out: list[str]  # Ids of conversations that are not scored, as that model trained on them.
-    window_turns: int  # The most turns to score together, if data.window_turns allows as many.
-    fingerprints: dict[str, dict[str, str]]  # By split.
-    constants: dict[str, Any]  # Word vectors and feature statistics, as Flax variables.
 
 
 class Run:
@@ -61,7 +45,7 @@ class Run:
         self.folder = folder.expanduser().absolute()
         self.place, self.publish = place or str(self.folder), publish
         self.checkpoints = self.folder / "checkpoints"
-        self.whisper = self.folder / "inputs/whisper"
+        self.inputs = self.folder / "inputs"
 
     @contextlib.contextmanager
     def claim(self) -> Iterator[None]:
@@ -81,13 +65,14 @@ class Run:
                 f"Another process is training in {self.place}. Stop it, or use another --workdir."
             ) from None
         with lock:
-            for folder in ("", "inputs", "inputs/whisper", *SCORED_SPLITS):
-                remove_partial_files(self.folder / folder)
+            scored = (self.folder / split for split in SCORED_SPLITS)
+            for folder in (self.folder, self.inputs, *self.inputs.glob("*/"), *scored):
+                remove_partial_files(folder)
             yield
 
     @property
     def has_begun(self) -> bool:
-        """Its results count too, since people delete checkpoints to save space."""
+        """Whether it has checkpoints or results. People delete checkpoints to save space."""
         return has_checkpoints(self.checkpoints) or self.has_results
 
     @property
@@ -102,42 +87,63 @@ class Run:
         """The history and each split's metrics, if the run has been scored since it last moved."""
         if not (self.folder / REPORT).exists():
             return None
-        with contextlib.suppress(OSError, ValueError):
+        with contextlib.suppress(OSError, ValueError, UserError):
             paths = {split: self.folder / split / METRICS for split in SCORED_SPLITS}
             metrics = {split: json.loads(path.read_bytes()) for split, path in paths.items()}
-            return self._history(), metrics
+            return self.read_lines(HISTORY), metrics
         return None
 
-    def _history(self) -> History:
-        return list(map(json.loads, (self.folder / HISTORY).read_bytes().splitlines()))
-
     def read_settings(self) -> Settings:
+        """The stored settings of any format. They name no `code`, which only a user may give."""
         with self._reading("config.json") as path:
-            return stored_settings(path.read_bytes(), self.place)
+            values = json.loads(path.read_bytes())
+            if (version := values.pop("format_version")) > FORMAT_VERSION:
+                raise UserError(
+                    f"{self.place} has format version {version}, and this scfa_jax reads up to "
+                    f"{FORMAT_VERSION}. Upgrade scfa_jax."
+                )
+            del values["versions"]
+            return check_settings(migrate_settings(values) | {"code": ""})
 
     def write_settings(self, settings: Settings) -> None:
         installed = {name: next(iter(_versions(name)), None) for name in LIBRARIES}
         header = {"format_version": FORMAT_VERSION, "versions": installed}
         self.write_json("config.json", header | settings.model_dump())
 
-    def read_inputs(self) -> Inputs:
-        with self._reading("inputs/constants.npz") as path, np.load(path) as arrays:
-            constants = traverse_util.unflatten_dict(dict(arrays), "/")
-        with self._reading("inputs/inputs.json") as path:
-            return Inputs(**migrate_inputs(json.loads(path.read_bytes())), constants=constants)
+    def read_spec(self, *, with_constants: bool = True) -> ModelSpec:
+        constants = {}
+        if with_constants:
+            with self._reading(CONSTANTS) as path, np.load(path) as arrays:
+                constants = traverse_util.unflatten_dict(dict(arrays), "/")
+        with self._reading(SPEC) as path:
+            fields = migrate_spec(json.loads(path.read_bytes()))
+            encoders = {
+                name: EncoderState(**state, constants=constants.get(name, {}))
+                for name, state in fields.pop("encoders").items()
+            }
+            return ModelSpec(**fields, encoders=encoders)
 
-    def write_inputs(self, inputs: Inputs) -> None:
-        fields = dict(vars(inputs))
-        with atomic_write(self.folder / "inputs/constants.npz") as file:
-            np.savez(file, **traverse_util.flatten_dict(fields.pop("constants"), sep="/"))
-        self.write_json("inputs/inputs.json", fields)
+    def write_spec(self, spec: ModelSpec, code: bytes) -> None:
+        """`code` is the user's own Python file, if the run needs one."""
+        with atomic_write(self.folder / CONSTANTS) as file:
+            np.savez(file, **traverse_util.flatten_dict(spec.constants, sep="/"))
+        if code:
+            with atomic_write(self.folder / CODE) as file:
+                file.write(code)
+        states = spec.encoders.items()
+        encoders = {name: {"values": s.values, "checksum": s.checksum} for name, s in states}
+        self.write_json(SPEC, vars(spec) | {"encoders": encoders})
+
+    def read_lines(self, name: str) -> list[dict[str, Any]]:
+        with self._reading(name) as path:
+            return list(map(json.loads, path.read_bytes().splitlines()))
 
     def read_model(self) -> Best:
-        """The best epoch's. If an earlier one has to stand in, that is said."""
+        """The best epoch's model, or with a warning an earlier one if that is damaged."""
         best = restore_best(self.checkpoints)
         # A shared run has no history.
-        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
-            if (expected := best_epoch(self._history())) > best.epoch:
+        with contextlib.suppress(UserError, OSError, ValueError, LookupError, TypeError):
+            if (expected := best_epoch(self.read_lines(HISTORY))) > best.epoch:
                 lost = f"{self.place} has no whole model of its best epoch, {expected}"
                 log.warning("%s; using that of epoch %d", lost, best.epoch)
         return best
@@ -166,18 +172,6 @@ class Run:
                 f"{self.place}/{name} is damaged, or is not from an scfa run ({error!r}). "
                 "Copy the run again, or choose another --workdir."
             ) from error
-
-
-def stored_settings(config: bytes, place: str) -> Settings:
-    """The settings in a run's config.json, of this format or any earlier one."""
-    values = json.loads(config)
-    if (version := values.pop("format_version")) > FORMAT_VERSION:
-        raise UserError(
-            f"{place} has format version {version}, and this scfa_jax reads up to "
-            f"{FORMAT_VERSION}. Upgrade scfa_jax."
-        )
-    del values["versions"]
-    return check_settings(migrate_settings(values))
 
 
 def _versions(name: str) -> Iterator[str]:

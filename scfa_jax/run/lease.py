@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Callable, Iterator
 
 from scfa_jax.errors import UserError
-from scfa_jax.remote import Remote
+from scfa_jax.storage.remote import Remote
 
 log = logging.getLogger(__name__)
 

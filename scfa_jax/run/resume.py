@@ -1,19 +1,20 @@
 """What may change when a run is resumed."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
-
-import jax
-import numpy as np
 
 from scfa_jax.config import flatten
 from scfa_jax.errors import UserError
-from scfa_jax.run.folder import Inputs, Run
+from scfa_jax.run.folder import Run
 from scfa_jax.settings import Settings
+from scfa_jax.spec import ModelSpec
 
 # Files may move, since their contents are compared. No schedule depends on the epoch limit.
-PLACES = {"data.root", "text.vectors", "text.encoder", "audio.encoder", "train.start_from"}
+PLACES = {
+    *("code", "data.root", "train.start_from"),
+    *("text.vectors", "text.encoder", "text.features", "audio.encoder", "audio.features"),
+}
 FREE_KEYS = PLACES | {
     "data.prepared",
     "train.epochs",
@@ -37,18 +38,17 @@ def check_same_settings(run: Run, settings: Settings) -> None:
     _refuse(run, changes, f"To go on with the run's own settings, add\n  {flags}\nOr")
 
 
-def check_same_inputs(run: Run, inputs: Inputs) -> None:
-    before = run.read_inputs()
-    changes = data_changes(before.fingerprints, inputs.fingerprints)
-    old, new = (jax.tree.leaves(each.constants.get("text")) for each in (before, inputs))
-    if not (changes or inputs.bert) and (
-        before.vocabulary != inputs.vocabulary or not all(map(np.array_equal, old, new))
-    ):
-        changes.append("text.vectors gives other word vectors")
-    for modality, checksum in inputs.encoders.items():
-        if checksum != before.encoders.get(modality):
-            changes.append(f"{modality}.encoder gives another model")
-    if inputs.started_from != before.started_from:
+def check_same_inputs(
+    run: Run, before: ModelSpec, now: ModelSpec, changed_sources: Sequence[str]
+) -> None:
+    """`changed_sources` are the settings whose outside files no longer give what the run has."""
+    changes = data_changes(before.fingerprints, now.fingerprints) or [
+        f"{key} gives another model" for key in changed_sources
+    ]
+    changes += [
+        f"the code of {key} has changed" for key, _ in now.code.items() - before.code.items()
+    ]
+    if now.started_from != before.started_from:
         changes = ["train.start_from gives another model"]
     _refuse(run, changes, "Undo that, or")
 
@@ -60,7 +60,7 @@ def data_changes(
     for split in {**before, **now}:
         if split not in before or split not in now:
             changes.append(f"the {split} split is {'new' if split in now else 'gone'}")
-        elif parts := [part for part in now[split] if now[split][part] != before[split][part]]:
+        elif parts := [part for part in now[split] if now[split][part] != before[split].get(part)]:
             changes.append(f"the {split} split has other {', '.join(parts)}")
     return changes
 

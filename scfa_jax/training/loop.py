@@ -1,4 +1,4 @@
-"""The loop over epochs and steps. Every process runs it; only the leader has a keeper."""
+"""The loop over epochs and steps. Every process runs it; only the leader has a recorder."""
 
 import contextlib
 import dataclasses
@@ -13,19 +13,20 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
-from scfa_jax import hosts
 from scfa_jax.batch import PAD, Batch
-from scfa_jax.data.batching import Share, make_batch, updates
+from scfa_jax.data.batching import Shard, make_batch, training_batches
 from scfa_jax.data.dataset import Dataset
 from scfa_jax.data.plan import plan_steps, step_parts, training_capacity
 from scfa_jax.errors import Stopped
+from scfa_jax.model.losses import LossFunction
 from scfa_jax.model.scfa import SCFA
 from scfa_jax.run.checkpoints import History, Progress, best_epoch
+from scfa_jax.runtime import hosts
 from scfa_jax.settings import TrainSettings
-from scfa_jax.training.keeper import Keeper, finite
 from scfa_jax.training.parallel import compile_step, place, replicate
+from scfa_jax.training.recorder import EpochRecorder, finite
 from scfa_jax.training.state import TrainState, Variables, initial_state
-from scfa_jax.training.step import Fixed, Loss
+from scfa_jax.training.step import Loss, StepConstants
 from scfa_jax.training.stopping import stop_requests
 
 log = logging.getLogger(__name__)
@@ -33,38 +34,44 @@ log = logging.getLogger(__name__)
 STEPS_BETWEEN_VOTES = 16  # Asking other hosts whether to stop makes the devices wait.
 
 
-def fit(model: SCFA, given: Variables, dataset: Dataset, keeper: Keeper | None) -> History:
+def fit(
+    model: SCFA,
+    loss: LossFunction,
+    initial: Variables,
+    dataset: Dataset,
+    recorder: EpochRecorder | None,
+) -> History:
     """Trains from the run's latest checkpoint, or from the start if it has none."""
     seed, settings, devices = model.settings.seed, model.settings.train, hosts.all_devices()
-    capacity, share = training_capacity(dataset, model.settings), Share.of(devices)
+    capacity, shard = training_capacity(dataset, model.settings), Shard.of(devices)
     if (parts := step_parts(dataset, model.settings)) < settings.accumulate:
         log.warning("A step has room for %d part(s). For more, lower data.window_turns", parts)
     state, progress = _start(
-        model, given, make_batch(dataset, dataset.windows[:1], capacity), keeper
+        model, initial, make_batch(dataset, dataset.training_windows[:1], capacity), recorder
     )
     weights = class_weights(dataset.labels, model.emotions, settings.class_balance)
-    fixed = Fixed(np.int32(seed), weights, hosts.leaders_arrays(given["constants"]))
-    state, fixed = replicate(model, devices, (state, fixed))
+    constants = StepConstants(np.int32(seed), weights, hosts.leaders_arrays(initial["constants"]))
+    state, constants = replicate(model, devices, (state, constants))
     to_devices = functools.partial(place, model, devices)
-    compiled, stop = compile_step(model, devices, parts), 0
+    compiled, stop = compile_step(model, devices, parts, loss), 0
 
     def step(state: TrainState, batches: list[Batch]) -> tuple[TrainState, Loss]:
-        return compiled(state, fixed, batches)
+        return compiled(state, constants, batches)
 
     with stop_requests() as requested, contextlib.ExitStack() as saving:
-        if keeper:
-            saving.callback(keeper.close)
+        if recorder:
+            saving.callback(recorder.close)
         while not (stop or is_finished(progress.history, settings)):
             epoch = len(progress.history) + 1
             plan = plan_steps(dataset, capacity, np.random.default_rng([seed, epoch]))
             left = plan[progress.steps * parts :]
-            stream = updates(dataset, left, capacity, share, parts, to_devices)
+            stream = training_batches(dataset, left, capacity, shard, parts, to_devices)
             count = -(-len(plan) // parts)
-            state, stop = _train_epoch(step, state, progress, stream, count, keeper, requested)
+            state, stop = _train_epoch(step, state, progress, stream, count, recorder, requested)
             if not stop:
-                turns = sum(len(window.judged) for windows in plan for window in windows)
+                turns = sum(len(window.scored) for windows in plan for window in windows)
                 with hosts.together():
-                    record = keeper and keeper.finish_epoch(state, progress, turns)
+                    record = recorder and recorder.finish_epoch(state, progress, turns)
                 progress = Progress([*progress.history, hosts.gather(record)[0]])
                 stop = max(hosts.gather(requested()))
         with hosts.together():
@@ -76,7 +83,7 @@ def fit(model: SCFA, given: Variables, dataset: Dataset, keeper: Keeper | None) 
 
 
 def is_finished(history: History, settings: TrainSettings) -> bool:
-    """The loss alone can mislead: a model that grows too sure raises it while F1 still rises."""
+    """Whether to stop. F1 counts too, as it can rise while an overconfident model's loss does."""
     if not history:
         return False
     improved = min(history, key=lambda record: record["validation_loss"])["epoch"]
@@ -91,20 +98,20 @@ def class_weights(labels: np.ndarray, emotions: int, balance: float) -> np.ndarr
 
 
 def _start(
-    model: SCFA, given: Variables, batch: Batch, keeper: Keeper | None
+    model: SCFA, initial: Variables, batch: Batch, recorder: EpochRecorder | None
 ) -> tuple[TrainState, Progress]:
     initialize = jax.jit(functools.partial(initial_state, model))
     # Apart from the keys that steps fold from their numbers.
     key = jax.random.fold_in(jax.random.key(model.settings.seed), np.uint32(2**32 - 1))
-    shapes = initialize.eval_shape(key, given, batch)
+    shapes = initialize.eval_shape(key, initial, batch)
     state: Any = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
     size = sum(leaf.size for leaf in jax.tree.leaves(shapes.weights["params"]))
     log.info("%s parameters on %d %s", f"{size:,}", jax.device_count(), jax.default_backend())
     progress = Progress()
     with hosts.together():
-        if keeper:
-            restored, progress = keeper.open(state)
-            state = restored or initialize(key, given, batch)
+        if recorder:
+            restored, progress = recorder.open(state)
+            state = restored or initialize(key, initial, batch)
     return hosts.leaders_arrays(state), Progress(**hosts.gather(dataclasses.asdict(progress))[0])
 
 
@@ -114,7 +121,7 @@ def _train_epoch(
     progress: Progress,
     stream: Iterator[list[Batch]],
     count: int,
-    keeper: Keeper | None,
+    recorder: EpochRecorder | None,
     requested: Callable[[], int],
 ) -> tuple[TrainState, int]:
     """Advances `progress`. Returns the state, and the signal that cut the epoch short, or 0."""
@@ -128,7 +135,7 @@ def _train_epoch(
             progress.weight += float(weight)
         progress.seconds = time.perf_counter() - started
 
-    name, hidden = f"Epoch {len(progress.history) + 1}", None if keeper else True
+    name, hidden = f"Epoch {len(progress.history) + 1}", None if recorder else True
     with tqdm(stream, name, count, leave=False, disable=hidden, initial=progress.steps) as bar:
         for batches in bar:
             state, loss = step(state, batches)
@@ -136,12 +143,12 @@ def _train_epoch(
             waiting.append(loss)
             settle(keep=1)  # One step late, so that the device never waits for the check.
             if progress.steps % votes == 0:
-                # Closing the keeper reports a failed save.
-                failed = keeper and keeper.has_failed
+                # Closing the recorder reports a failed save.
+                failed = recorder and recorder.has_failed
                 stop = max(hosts.gather(int(signal.SIGTERM) if failed else requested()))
-            if keeper and (stop or keeper.save_is_due):
+            if recorder and (stop or recorder.save_is_due):
                 settle(keep=0)
-                keeper.save(state, progress)
+                recorder.save(state, progress)
             if stop:
                 return state, stop
     settle(keep=0)

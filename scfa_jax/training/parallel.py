@@ -6,43 +6,45 @@ from typing import Any
 
 import jax
 
-from scfa_jax.batch import Batch, layout
-from scfa_jax.devices import shardings
+from scfa_jax.batch import Batch, batch_prefix
+from scfa_jax.model.losses import LossFunction, cross_entropy
 from scfa_jax.model.scfa import SCFA
+from scfa_jax.runtime.devices import shardings
 from scfa_jax.training.state import TrainState
-from scfa_jax.training.step import Fixed, Loss, train_step
+from scfa_jax.training.step import Loss, StepConstants, train_step
 
 AXIS = "rows"
 
 
 def compile_step(
-    model: SCFA, devices: Sequence[jax.Device], parts: int = 1
-) -> Callable[[TrainState, Fixed, list[Batch]], tuple[TrainState, Loss]]:
-    """The step takes batches from `place`, and consumes the state it is given."""
+    model: SCFA, devices: Sequence[jax.Device], parts: int = 1, loss: LossFunction = cross_entropy
+) -> Callable[[TrainState, StepConstants, list[Batch]], tuple[TrainState, Loss]]:
+    """Compiles the step, which takes batches from `place` and consumes the state it is given."""
     if _uses_pmap(model, devices):
         return jax.pmap(
-            functools.partial(train_step, model.clone(axis_name=AXIS)),
+            functools.partial(train_step, model.clone(axis_name=AXIS), loss=loss),
             AXIS,
-            in_axes=(None, None, [layout(whole=None, by_rows=0)] * parts),
+            in_axes=(None, None, [batch_prefix(turns=None, rows=0)] * parts),
             out_axes=None,
             devices=devices,
             donate_argnums=0,
         )
     whole, _ = shardings(devices)
-    return jax.jit(functools.partial(train_step, model), out_shardings=whole, donate_argnums=0)
+    step = functools.partial(train_step, model, loss=loss)
+    return jax.jit(step, out_shardings=whole, donate_argnums=0)
 
 
 def place(model: SCFA, devices: Sequence[jax.Device], batch: Batch) -> Batch:
-    """This process's share of a batch, as the step wants it."""
+    """Prepares this process's part of a batch for the compiled step."""
     if not _uses_pmap(model, devices):
         return Batch(*map(_from_local, shardings(devices)[1], batch))
     local = len(_local(devices))
-    split = jax.tree.map(lambda rows: rows.reshape(local, -1, *rows.shape[1:]), batch[1:])
-    return Batch(batch.turns, *split)
+    split = jax.tree.map(lambda rows: rows.reshape(local, -1, *rows.shape[1:]), batch.rows)
+    return Batch(batch.turns, split)
 
 
 def replicate(model: SCFA, devices: Sequence[jax.Device], tree: Any) -> Any:
-    """Where the step wants it: `pmap` takes each process's own arrays, and `jit` global ones."""
+    """Copies a tree to every device. `pmap` takes local arrays, and `jit` global ones."""
     if _uses_pmap(model, devices) or jax.process_count() == 1:
         return jax.device_put(tree, shardings(_local(devices))[0])
     return _from_local(shardings(devices)[0], tree)

@@ -21,7 +21,7 @@ class TrainState(NamedTuple):
 
 
 def make_optimizer(model: SCFA) -> optax.GradientTransformation:
-    """The rate is constant after its warm-up, so a run may be given more epochs later."""
+    """AdamW with a constant rate after its warm-up, so a run may be given more epochs later."""
     settings = model.settings.train
 
     def rate(step: Any) -> Array:
@@ -31,33 +31,28 @@ def make_optimizer(model: SCFA) -> optax.GradientTransformation:
         return traverse_util.path_aware_map(lambda path, _: "kernel" in str(path[-1]), params)
 
     def clip(gradients: Any, _: Any) -> Any:
-        """Optax divides each value, which XLA does in a pass of its own."""
-        factor = jnp.minimum(settings.clip_norm / optax.tree.norm(gradients), 1)
-        return optax.tree.scale(factor, gradients)
+        """Clips by global norm. Optax's own divides each value, which costs XLA another pass."""
+        scale = jnp.minimum(settings.clip_norm / optax.tree.norm(gradients), 1)
+        return optax.tree.scale(scale, gradients)
 
-    def slow_down(updates: Any, _: Any) -> Any:
-        return traverse_util.path_aware_map(lambda path, x: rate_share(model, path) * x, updates)
+    def apply_rate_factors(updates: Any, _: Any) -> Any:
+        return traverse_util.path_aware_map(lambda path, x: factor(path) * x, updates)
+
+    def factor(path: tuple[Any, ...]) -> float:
+        is_encoder = path[0] in model.settings.modalities
+        return model.utterance_module(path[0]).rate_factor(path[1:]) if is_encoder else 1.0
 
     return optax.chain(
         optax.stateless(clip),
         optax.adamw(rate, weight_decay=settings.weight_decay, mask=matrices),
-        optax.stateless(slow_down),
+        optax.stateless(apply_rate_factors),
     )
 
 
-def rate_share(model: SCFA, path: tuple[Any, ...]) -> float:
-    """A parameter's rate over `train.learning_rate`: lower for pretrained layers, by depth."""
-    if model.bert is None or path[:2] != ("text", "bert"):
-        return 1.0
-    text = model.settings.text
-    height = int(path[2].removeprefix("layer_")) + 1
-    rate = text.learning_rate * text.rate_decay ** (1 - height / model.bert.layers)
-    return rate / model.settings.train.learning_rate
-
-
-def initial_state(model: SCFA, key: Array, given: Variables, batch: Batch) -> TrainState:
-    """`given` holds the constants and any trained weights. The rest are drawn."""
+def initial_state(model: SCFA, key: Array, initial: Variables, batch: Batch) -> TrainState:
+    """`initial` holds the constants and any pretrained weights. The other weights are drawn."""
     weights: Any
-    _, weights = model.apply(given, batch, rngs={"params": key}, mutable=["params", "batch_stats"])
+    drawn = ["params", "batch_stats"]
+    _, weights = model.apply(initial, batch, rngs={"params": key}, mutable=drawn)
     optimizer = make_optimizer(model).init(weights["params"])
     return TrainState(jnp.zeros((), jnp.int32), weights, weights, optimizer)

@@ -10,16 +10,19 @@ import optax
 from jaxtyping import Array, Float, Int
 
 from scfa_jax.batch import PAD, Batch
+from scfa_jax.errors import UserError
+from scfa_jax.model.losses import LossFunction, cross_entropy
+from scfa_jax.model.outputs import Outputs
 from scfa_jax.model.scfa import SCFA
 from scfa_jax.training.state import TrainState, Variables, make_optimizer
 
 
-class Fixed(NamedTuple):
-    """Arguments and not closures, so that every seed shares one compiled step."""
+class StepConstants(NamedTuple):
+    """What no step changes. They are arguments, so that every seed shares one compiled step."""
 
     seed: Int[Any, ""]
     class_weights: Float[Any, " emotions"]
-    constants: Variables
+    variables: Variables  # The model's `constants` collection.
 
 
 class Loss(NamedTuple):
@@ -31,27 +34,21 @@ def turn_weights(labels: Int[Array, "*turns"], class_weights: Float[Array, " emo
     return jnp.where(labels == PAD, 0, class_weights[labels])
 
 
-def cross_entropy(
-    logits: Float[Array, "turns emotions"],
-    labels: Int[Array, " turns"],
-    class_weights: Float[Array, " emotions"],
-    smoothing: float,
-) -> Float[Array, ""]:
-    """Eq. 19, summed over labelled turns."""
-    targets = optax.smooth_labels(jax.nn.one_hot(labels, logits.shape[-1]), smoothing)
-    losses = optax.softmax_cross_entropy(logits, targets)
-    return (turn_weights(labels, class_weights) * losses).sum()
-
-
 def train_step(
-    model: SCFA, state: TrainState, fixed: Fixed, batches: Sequence[Batch]
+    model: SCFA,
+    state: TrainState,
+    constants: StepConstants,
+    batches: Sequence[Batch],
+    loss: LossFunction = cross_entropy,
 ) -> tuple[TrainState, Loss]:
     """One update, from the gradient over all the batches."""
     settings, params = model.settings.train, state.weights["params"]
-    key = jax.random.fold_in(jax.random.key(fixed.seed), state.step)
+    key = jax.random.fold_in(jax.random.key(constants.seed), state.step)
     statistics = {name: values for name, values in state.weights.items() if name != "params"}
-    weight = sum(turn_weights(batch.turns.label, fixed.class_weights).sum() for batch in batches)
-    gradient = jax.grad(functools.partial(_objective, model, fixed, weight), has_aux=True)
+    weight = sum(
+        turn_weights(batch.turns.label, constants.class_weights).sum() for batch in batches
+    )
+    gradient = jax.grad(functools.partial(_objective, model, loss, constants, weight), has_aux=True)
 
     def add_part(sums: Any, part: Any) -> tuple[Any, Array]:
         gradients, (total, statistics) = gradient(params, sums[1], *part)
@@ -78,23 +75,40 @@ def train_step(
 
 
 def _objective(
-    model: SCFA, fixed: Fixed, weight: Any, params: Any, statistics: Any, batch: Batch, key: Array
+    model: SCFA,
+    loss: LossFunction,
+    constants: StepConstants,
+    weight: Any,
+    params: Any,
+    statistics: Any,
+    batch: Batch,
+    key: Array,
 ) -> tuple[Array, tuple[Array, Any]]:
+    """This batch's share of the step's loss; and the main loss's sum and the new statistics."""
     turn_key, row_key = jax.random.split(key)
     if model.axis_name is not None:
         row_key = jax.random.fold_in(row_key, jax.lax.axis_index(model.axis_name))
     logits, changed = model.apply(
-        statistics | {"params": params, "constants": fixed.constants},
+        statistics | {"params": params, "constants": constants.variables},
         batch,
         train=True,
         rngs={"dropout": turn_key, "rows": row_key},
-        mutable=["batch_stats", "heads"],
+        mutable=["batch_stats", "heads", "embeddings"],
     )
-    labels, options = batch.turns.label, (fixed.class_weights, model.settings.train.label_smoothing)
-    total, statistics = cross_entropy(logits, labels, *options), dict(changed)
-    # Each further classifier has its own loss, over the turns that have its modality.
+    statistics, labels = dict(changed), batch.turns.label
+    (embeddings,) = statistics.pop("embeddings")["turns"]
+
+    def summed(loss: LossFunction, logits: Array, labels: Array) -> Array:
+        losses = loss(Outputs(logits, embeddings), labels, model.settings)
+        if losses.shape != labels.shape:
+            raise UserError(f"train.loss must give each turn a loss, not the shape {losses.shape}.")
+        weights = turn_weights(labels, constants.class_weights)
+        return jnp.where(labels == PAD, 0, weights * losses).sum()
+
+    total = summed(loss, logits, labels)
+    # Each further classifier has its own cross-entropy, over the turns that have its modality.
     auxiliary = [
-        cross_entropy(head_logits, jnp.where(present, labels, PAD), *options)
+        summed(cross_entropy, head_logits, jnp.where(present, labels, PAD))
         for heads in statistics.pop("heads", {}).values()
         for head_logits, present in heads
     ]

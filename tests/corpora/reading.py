@@ -6,7 +6,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
-from scfa_jax.corpora import read_conversations, read_corpus
+from scfa_jax.corpora import read_corpus
+from scfa_jax.settings import DataSettings
+from scfa_jax.transcripts.reading import read_conversations
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/data is absent")
@@ -19,9 +21,8 @@ seeded = settings(
 )
 
 
-def read(name, root="", **options):
-    defaults = {"with_audio": True, "split_seed": 0, "classes": 6, "relabel": False}
-    return read_corpus(name, str(root), **defaults | options)
+def read(name, root="", *, with_audio=True, **options):
+    return read_corpus(DataSettings(corpus=name, root=str(root), **options), with_audio=with_audio)
 
 
 def turns_of(corpus, *splits):

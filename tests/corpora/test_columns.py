@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from scfa_jax.corpora import read_conversations
 from scfa_jax.errors import UserError
+from scfa_jax.transcripts.reading import read_conversations
 from tests.corpora.reading import read, turns_in, turns_of
 from tests.corpora.test_workbook import workbook
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from scfa_jax.corpora import conversations_by_file, read_conversations
 from scfa_jax.errors import UserError
+from scfa_jax.transcripts.reading import conversations_by_file, read_conversations
 from tests.corpora.reading import ids_of, read, turns_in
 
 SRT = "1\n00:00:00,000 --> 00:00:01,000\nHi.\n\n2\n00:00:01,000 --> 00:00:02,000\nNo.\n"

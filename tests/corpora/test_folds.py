@@ -74,6 +74,5 @@ def test_folds_that_cannot_be_made_are_refused(tmp_path, data, message):
 
 
 def test_a_corpus_names_the_groups_that_it_has():
-    options = {"with_audio": False, "split_seed": 0, "classes": 6, "relabel": False}
     with pytest.raises(UserError, match="only speaker or session"):
-        read_corpus("iemocap", "", fold_by="room", **options)
+        read_corpus(DataSettings(corpus="iemocap", fold_by="room"), with_audio=False)

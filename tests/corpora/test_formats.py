@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from scfa_jax.conversation import Turn
-from scfa_jax.corpora import limits
 from scfa_jax.errors import UserError
+from scfa_jax.transcripts import limits
 from tests.corpora.reading import turns_in
 
 

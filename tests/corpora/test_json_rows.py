@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scfa_jax.conversation import Conversation, Turn
-from scfa_jax.corpora import read_conversations
 from scfa_jax.errors import UserError
+from scfa_jax.transcripts.reading import read_conversations
 from tests.corpora.reading import mangled, said, seeded, turns_in
 
 ROWS = [

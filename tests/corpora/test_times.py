@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scfa_jax.corpora.times import decimal_marks, parse_seconds
+from scfa_jax.transcripts.times import decimal_marks, parse_seconds
 from tests.corpora.reading import seeded
 
 

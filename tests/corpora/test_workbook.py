@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scfa_jax.conversation import Turn
-from scfa_jax.corpora import limits
 from scfa_jax.errors import UserError
+from scfa_jax.transcripts import limits
 from tests.corpora.reading import mangled, said, seeded, turns_in
 
 SHEET = "xl/worksheets/sheet1.xml"

@@ -1,3 +1,4 @@
+import functools
 import operator
 import os
 import socket
@@ -6,25 +7,33 @@ import jax
 import numpy as np
 import pytest
 
-from scfa_jax.conversation import Conversation, Turn
+from scfa_jax.audio import clips as clips_module
+from scfa_jax.audio.clips import Clip
+from scfa_jax.audio.decoding import decode, read_recording
+from scfa_jax.audio.level import at_standard_level
+from scfa_jax.audio.log_mel import log_mel
+from scfa_jax.conversation import Turn
 from scfa_jax.data import builder
 from scfa_jax.data import store as store_module
-from scfa_jax.data.audio_faults import refuse_missing, report_faults
 from scfa_jax.data.store import Store
+from scfa_jax.encoders.mel_cnn.encoder import MelCnnEncoder
 from scfa_jax.errors import UserError
-from scfa_jax.features import clips as clips_module
-from scfa_jax.features.clips import Clip
-from scfa_jax.features.decoding import decode, read_recording
-from scfa_jax.features.frontend import MelEars
-from scfa_jax.features.level import at_standard_level
-from scfa_jax.features.log_mel import log_mel
-from scfa_jax.settings import AudioSettings
 from tests import tiny
 from tests.trees import tone, write_wav
 
 
 def clip(path, start=None, end=None, channel=None):
     return Clip(path, channel, start, end)
+
+
+def mel_store(clips, shared="", **settings):
+    encoder = MelCnnEncoder("audio", tiny.settings(**settings))
+    extract = functools.partial(encoder.extract, training=False)
+    return Store(clips, extract, encoder.recipe(training=False), encoder.frame_shape, shared)
+
+
+def corpus_features(turns):
+    MelCnnEncoder("audio", tiny.settings()).corpus_features({"train": turns}, training=True)
 
 
 @pytest.fixture
@@ -36,7 +45,7 @@ def clips(tmp_path):
 def test_the_store_returns_each_clips_features_across_shards_and_processes(clips, monkeypatch):
     monkeypatch.setattr(builder, "CLIPS_PER_SHARD", 3)
     monkeypatch.setattr(clips_module, "CLIPS_PER_PROCESS", 2)
-    store = Store(clips * 2, MelEars(AudioSettings()))
+    store = mel_store(clips * 2)
     expected = [at_standard_level(log_mel, decode(each.source)) for each in clips]
     for actual, wanted in zip(map(store.read, clips[::-1]), expected[::-1], strict=True):
         # A worker's BLAS has fewer threads, which can move a value by one step of float16.
@@ -53,7 +62,7 @@ def test_clips_stay_in_memory_beside_an_accelerator_up_to_a_bound(
 ):
     monkeypatch.setattr(jax, "default_backend", lambda: platform)
     monkeypatch.setattr(store_module, "KEPT_BYTES", 40 * 240)  # Clips have 11, 21, 31... frames.
-    store = Store(clips, MelEars(AudioSettings()))
+    store = mel_store(clips)
     first, again = (list(map(store.read, clips)) for _ in range(2))
     tiny.assert_close(again, first, 0)
     assert sum(map(operator.is_, first, again)) == kept
@@ -67,7 +76,7 @@ def test_making_a_store_uses_no_network_and_prints_nothing(clips, monkeypatch, c
         raise OSError
 
     monkeypatch.setattr(socket, "getaddrinfo", refuse)
-    assert Store(clips, MelEars(AudioSettings())).note(clips[0]).frames == 11
+    assert len(mel_store(clips).features[clips[0]].frames) == 11
     assert not asked
     assert not capsys.readouterr().out
 
@@ -80,7 +89,7 @@ def test_features_are_extracted_again_only_when_a_file_or_a_setting_changes(clip
 
     def extracts(seconds):
         decoded.clear()
-        Store(clips, MelEars(AudioSettings(max_seconds=seconds)))
+        mel_store(clips, audio__max_seconds=seconds)
         return bool(decoded)
 
     assert [extracts(45), extracts(45), extracts(0.3)] == [True, False, True]
@@ -103,12 +112,12 @@ def test_turns_are_cut_from_a_recording_that_is_decoded_once(tmp_path, monkeypat
     monkeypatch.setattr(
         clips_module, "read_recording", lambda *a: decoded.append(a) or read_recording(*a)
     )
-    store = Store(cuts, MelEars(AudioSettings()))
+    store = mel_store(cuts)
     assert decoded == [(path, 0), (path, 1)]
     expected = at_standard_level(log_mel, decode(path, 1)[8000:24_000])
     np.testing.assert_array_equal(store.read(cuts[1]), expected)
-    assert [store.note(cut).frames for cut in cuts] == [101, 101, 101, 0]
-    assert "past the recording's end" in store.note(cuts[3]).problem
+    assert [len(store.features[cut].frames) for cut in cuts] == [101, 101, 101, 0]
+    assert "past the recording's end" in store.features[cuts[3]].problem
 
 
 def turns_with(tmp_path, good, bad):
@@ -120,20 +129,18 @@ def turns_with(tmp_path, good, bad):
 @pytest.mark.parametrize(("good", "bad"), [(0, 1), (979, 20), (5, 20)])
 def test_too_many_missing_clips_stop_the_run(tmp_path, good, bad):
     with pytest.raises(UserError, match=f"(?s){bad} of {good + bad} clips.*m.csv:0"):
-        refuse_missing(turns_with(tmp_path, good, bad))
+        corpus_features(turns_with(tmp_path, good, bad))
 
 
 @pytest.mark.parametrize(("good", "bad"), [(1, 19), (980, 20)])
 def test_a_few_missing_clips_are_each_named_once(tmp_path, caplog, monkeypatch, good, bad):
     monkeypatch.setattr(clips_module, "CLIPS_PER_PROCESS", 10_000)
     turns = turns_with(tmp_path, good, bad) * 2
-    refuse_missing(turns)
-    report_faults([tiny.dataset([Conversation("c", tuple(turns))])], 45)
+    corpus_features(turns)
     assert sum("missing" in message for message in caplog.messages) == bad
 
 
 def test_clips_that_are_all_corrupt_stop_the_run(tmp_path):
     (tmp_path / "a.wav").write_bytes(b"not sound")
-    data = tiny.dataset([Conversation("c", (Turn(audio=tmp_path / "a.wav"),))])
     with pytest.raises(UserError, match="corrupt"):
-        report_faults([data], 45)
+        corpus_features([Turn(audio=tmp_path / "a.wav")])

@@ -6,14 +6,11 @@ import jax
 import numpy as np
 import pytest
 
-from scfa_jax.data.batching import make_batch
-from scfa_jax.data.plan import training_capacity
-from scfa_jax.experiments.prepare import prepare
 from scfa_jax.inference.recognizer import Recognizer
-from scfa_jax.inference.scoring import Scorer, build_model
+from scfa_jax.inference.scoring import Scorer
 from scfa_jax.training.state import initial_state
 from tests import tiny
-from tests.encoders import write_bert, write_whisper
+from tests.tiny_encoders import write_bert, write_whisper
 
 LONGEST = 10  # Turns in a training conversation.
 
@@ -34,17 +31,15 @@ def build(folder):
     }
 
     @functools.cache
-    def built(variants):
+    def built(variants, **changes):
         options = {"data__root": manifest, "audio__max_seconds": 1, "train__precision": "float32"}
+        options |= changes
         settings = tiny.settings(variants, **options, **(encoders if "pre" in variants else {}))
-        datasets, inputs, frontend, start = prepare(settings)
-        model, data = build_model(settings, inputs), datasets["train"]
-        batch = make_batch(data, data.windows[:1], training_capacity(data, settings))
-        given = start | {"constants": inputs.constants}
-        state = jax.jit(functools.partial(initial_state, model))(jax.random.key(0), given, batch)
+        parts, (datasets, spec, _), model, initial, batch = tiny.prepared_model(settings)
+        state = jax.jit(functools.partial(initial_state, model))(jax.random.key(0), initial, batch)
         weights = tiny.jumbled(jax.device_get(state.weights))
-        forward = functools.partial(model.apply, weights | {"constants": inputs.constants})
-        return Recognizer(Scorer(settings, inputs, frontend, weights), 1.0), data, forward, batch
+        forward = functools.partial(model.apply, weights | {"constants": spec.constants})
+        return Recognizer(Scorer(parts, spec, weights), 1.0), datasets["train"], forward, batch
 
     return built
 

@@ -5,8 +5,8 @@ import dataclasses
 import numpy as np
 import pytest
 
-from scfa_jax.features.decoding import decode
-from scfa_jax.features.timeline import SAMPLE_RATE
+from scfa_jax.audio.decoding import decode
+from scfa_jax.audio.timeline import SAMPLE_RATE
 from tests.inference.conftest import log_table
 from tests.tiny import assert_close
 

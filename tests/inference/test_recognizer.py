@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from scfa_jax import Turn, UserError
-from scfa_jax.devices import scoring_devices
+from scfa_jax.runtime.devices import scoring_devices
 from tests.inference.conftest import LONGEST, log_table, table
 from tests.tiny import assert_close
 from tests.trees import tone, write_wav
@@ -19,9 +19,17 @@ def recognizer(build):
     return build("")[0]
 
 
-@pytest.mark.parametrize("variants", ["", "pretrained", "causal,pretrained"])
-def test_prediction_equals_the_model_as_training_applies_it(build, variants):
-    recognizer, data, forward, batch = build(variants)
+@pytest.mark.parametrize(
+    ("variants", "changes"),
+    [
+        ("", {}),
+        ("causal,pretrained", {}),
+        ("pretrained", {"audio__kind": "mel_cnn"}),
+        ("pretrained", {"text__kind": "glove_gru"}),
+    ],
+)
+def test_prediction_equals_the_model_as_training_applies_it(build, variants, changes):
+    recognizer, data, forward, batch = build(variants, **changes)
     expected = jax.nn.softmax(jax.jit(forward)(batch))[:LONGEST]
     assert_close(table(recognizer.predict(data.conversations[0].turns)), expected, 1e-4)
 
@@ -32,6 +40,20 @@ def test_several_accelerators_would_predict_the_same(build, recognizer, call, mo
     sharded = build.__wrapped__("")[0]
     assert len(scoring_devices()) == 4
     assert_close(table(sharded.predict(call)), expected, 1e-4)
+
+
+@pytest.mark.parametrize("variants", ["", "causal,pretrained"])
+def test_embeddings_and_the_flax_module_agree_with_predictions(build, call, variants):
+    recognizer, talks = build(variants)[0], [call[:7], [], call[10:13]]
+    logits, embeddings = recognizer.embed(talks)
+    expected = table(each for talk in recognizer.predict(talks) for each in talk)
+    assert_close(np.asarray(jax.nn.softmax(logits)), expected)
+    apply = jax.jit(
+        lambda batch: recognizer.model.apply(recognizer.variables, batch, mutable=["embeddings"])
+    )
+    direct, sown = apply(recognizer.batch(talks))
+    assert_close((direct, *sown["embeddings"]["turns"]), (logits, embeddings), 1e-3)
+    assert embeddings.shape == (10, 4 * 12)
 
 
 def test_many_conversations_equal_each_alone(recognizer, call):
@@ -52,7 +74,7 @@ def test_a_long_conversation_is_judged_in_windows_of_the_length_that_training_sa
 
 def test_fifty_speakers_and_thousands_of_turns(build):
     recognizer = build("text_only")[0]
-    turns = [Turn(speaker=f"S{i % 50}", text="the kettle " * (i % 3)) for i in range(5000)]
+    turns = [Turn(speaker=f"S{i % 50}", text="the kettle " * (i % 3)) for i in range(6000)]
     probabilities = table(recognizer.predict(turns))
     # Windows start every 6 turns and texts repeat every 3, in every group of windows.
     assert_close(probabilities[8:-20], probabilities[14:-14])

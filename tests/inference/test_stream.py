@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from scfa_jax import Turn, UserError
+from scfa_jax.encoders import clip_encoder
 from scfa_jax.inference import scoring
-from scfa_jax.inference import stream as stream_module
-from tests.inference.conftest import LONGEST, table
+from tests.inference.conftest import table
 from tests.tiny import assert_close
 from tests.trees import tone, write_wav
 
@@ -24,20 +24,20 @@ def test_live_predictions_equal_those_of_the_whole_call(build, call, variants):
 
 
 def test_the_work_for_a_turn_does_not_grow_with_the_call(build, tmp_path, monkeypatch):
-    stream, read, heard, decoded = build("causal")[0].stream(), [], [], []
+    stream, lengths, decoded = build("causal")[0].stream(), set(), []
+    encode, decode = scoring.encode_segments, clip_encoder.read_recording
 
-    def watch(module, name, seen, size):
-        real = getattr(module, name)
-        monkeypatch.setattr(module, name, lambda *given: seen.append(size(given)) or real(*given))
+    def watched(model, variables, modality, segments, *rest):
+        segments = list(segments)
+        lengths.add((modality, *(len(segment.values) for segment in segments)))
+        return encode(model, variables, modality, segments, *rest)
 
-    watch(scoring, "encode_text", read, lambda given: len(given[2]))
-    watch(scoring, "encode_sound", heard, lambda given: sum(map(len, given[2])))
-    watch(stream_module, "read_recording", decoded, len)
+    monkeypatch.setattr(scoring, "encode_segments", watched)
+    monkeypatch.setattr(clip_encoder, "read_recording", lambda *a: decoded.append(a) or decode(*a))
     path = write_wav(tmp_path / "call.wav", tone(6, 16_000))
     for i in range(60):
         stream(Turn(text="the kettle", audio=path, start=i / 10, end=(i + 1) / 10))
-    assert max(read) < LONGEST
-    assert (set(heard), len(decoded)) == ({11}, 1)
+    assert (lengths, len(decoded)) == ({("text", 2), ("audio", 11)}, 1)
 
 
 def test_a_refused_turn_leaves_the_call_as_it_was(build, call):

@@ -7,7 +7,6 @@ import pytest
 from scipy.special import expit, softmax
 
 from scfa_jax.conversation import Conversation
-from scfa_jax.data.plan import Capacity
 from scfa_jax.model.baselines.clstm import LSTM
 from scfa_jax.model.baselines.dialogue_rnn import ThreeGRUs
 from tests import tiny
@@ -51,7 +50,7 @@ def differs(a, b):
 
 def test_padding_and_neighbours_change_nothing(baseline, talks):
     _, judge = baseline
-    assert_close(judge(talks, capacity=Capacity(40, 3, 48, 1, 0)), judge(talks))
+    assert_close(judge(talks, capacity=tiny.ROOMY), judge(talks))
     assert_close(judge(talks)[5:8], judge(talks[1:2]))
 
 

@@ -8,15 +8,16 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
-from scfa_jax.batch import PAD, Speech, Turns, Words
-from scfa_jax.model import convolution, lanes
+from scfa_jax.batch import PAD, Rows, Turns
+from scfa_jax.encoders.glove_gru.module import GloveGru
+from scfa_jax.encoders.mel_cnn.module import BLOCK, LFLB, MelCnn
 from scfa_jax.model.attention import Attention
-from scfa_jax.model.conversation import IntraModalLayer
+from scfa_jax.model.conversation_encoder import IntraModalLayer
+from scfa_jax.model.losses import cross_entropy
+from scfa_jax.model.outputs import Outputs
 from scfa_jax.model.scfa import Classifier, CrossModalAttention
 from scfa_jax.model.smoothing import EmotionSmoothing
-from scfa_jax.model.speech import LFLB, SpeechEncoder
-from scfa_jax.model.text import TextEncoder
-from scfa_jax.training.step import cross_entropy
+from scfa_jax.runtime import convolution, cpu_conv
 from tests import tiny
 from tests.tiny import assert_close
 
@@ -93,7 +94,7 @@ def test_eq_1_to_3_text_is_the_maximum_of_a_bigru_over_each_turns_own_words():
     turn = np.array([[0, 0, 0, 2, 2, 2], [1, 1, 1, 1, PAD, PAD]])
     constants = tiny.constants()["text"]
     out, variables = run(
-        TextEncoder(12, 8, 0.0), Words(ids, turn, turn), 4, constants=constants, train=False
+        GloveGru(SETTINGS), Rows(ids, turn, turn), 4, constants=constants, train=False
     )
     p = variables["params"]["bigru"]
     for i in range(3):
@@ -107,7 +108,7 @@ def test_eq_1_to_3_text_is_the_maximum_of_a_bigru_over_each_turns_own_words():
 def test_eq_4_an_lflb_normalises_by_the_real_frames_alone():
     x, real = normal(1, 16, 5, 2), np.arange(16)[None] < 11
     x[~real] = 0
-    block, real = LFLB(4), real[..., None, None]
+    block, real = LFLB(4, convolution.fastest_convolution(rows=2)), real[..., None, None]
     _, variables = run(block, x, real, train=True)
     p = variables["params"]
     p["scale"][::2] *= -1  # A negative scale turns the pool's maximum into a minimum.
@@ -123,8 +124,8 @@ def test_eq_4_speech_is_four_lflbs_over_each_clip_by_itself():
     frames, turn = normal(1, 96, 40, 3), np.full((1, 96), PAD)
     turn[0, :24], turn[0, 32:69], turn[0, 80:81] = 1, 0, 2  # The narrowest gap; odd lengths.
     constants = tiny.constants()["audio"] | {"mean": normal(40, 3)}
-    encoder = SpeechEncoder(12, SETTINGS.audio)
-    out, variables = run(encoder, Speech(frames, turn), 4, constants=constants, train=False)
+    encoder = MelCnn(SETTINGS)
+    out, variables = run(encoder, Rows(frames, turn, turn), 4, constants=constants, train=False)
     for i in range(3):
         x = (frames[turn == i] - constants["mean"]) / constants["scale"]
         summary = np.hstack([x.mean(0).ravel(), np.sqrt(x.var(0).ravel() + 1e-4)])
@@ -148,8 +149,10 @@ def test_the_cpus_convolution_and_its_gradients_equal_the_plain_one(shape, dtype
     x, kernel = exact(normal(*shape)) * real, exact(normal(3, 3, shape[-1], 6, seed=1))
 
     def in_lanes(x, kernel):
-        y, moments = lanes.convolve_and_pool(lanes.to_lanes(x), kernel, lanes.to_lanes(real), dtype)
-        return lanes.from_lanes(y), moments
+        y, moments = cpu_conv.convolve_and_pool(
+            cpu_conv.to_lanes(x, BLOCK), kernel, cpu_conv.to_lanes(real, BLOCK), dtype
+        )
+        return cpu_conv.from_lanes(y), moments
 
     def results(form):
         (y, moments), back = jax.vjp(form, x, kernel)
@@ -235,8 +238,7 @@ def test_smoothing_adds_the_means_of_each_turns_neighbours_by_speaker_and_reach(
         assert_close(out[i], gains @ evidence + dense(p["logits"], hidden))
 
 
-def test_eq_19_the_loss_counts_labelled_turns_by_their_class_weight():
-    logits, weights = normal(4, 3), jnp.array([1.0, 2.0, 4.0])
-    loss = cross_entropy(logits, np.array([2, PAD, 0, PAD]), weights, 0.0)
-    p = softmax(logits, -1)
-    assert_close(loss, -4 * np.log(p[0, 2]) - np.log(p[2, 0]))
+def test_eq_19_a_turns_loss_is_minus_the_log_of_its_labels_probability():
+    logits, labels = normal(4, 3), np.array([2, 1, 0, 0])
+    losses = cross_entropy(Outputs(logits, logits), labels, SETTINGS)
+    assert_close(losses, -np.log(softmax(logits, -1)[range(4), labels]))

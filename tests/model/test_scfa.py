@@ -8,13 +8,11 @@ import numpy as np
 import pytest
 from flax import traverse_util
 
-from scfa_jax.batch import PAD, VIEWS, Speech
+from scfa_jax.batch import PAD, Rows
 from scfa_jax.config import load_settings
 from scfa_jax.conversation import Conversation
-from scfa_jax.data.plan import Capacity
-from scfa_jax.model.augmentation import augment
-from scfa_jax.model.pretrained_encoders import WhisperEncoder
-from scfa_jax.model.scfa import SCFA
+from scfa_jax.encoders.mel_cnn.augmentation import augment
+from scfa_jax.encoders.whisper.module import VIEWS, WhisperMix
 from scfa_jax.training.state import initial_state
 from tests import tiny
 from tests.tiny import assert_close
@@ -44,15 +42,16 @@ def forward(built):
 
 
 def test_more_padding_changes_nothing(forward, talks):
-    roomy = Capacity(turns=40, word_rows=3, row_words=48, frames=2048, clip_frames=64)
-    assert_close(forward(tiny.batch(talks, capacity=roomy))[:15], forward(tiny.batch(talks))[:15])
+    assert_close(
+        forward(tiny.batch(talks, capacity=tiny.ROOMY))[:15], forward(tiny.batch(talks))[:15]
+    )
 
 
 def test_what_the_padding_holds_changes_nothing(forward, talks):
     batch = tiny.batch(talks)
     clean = np.asarray(forward(batch))
-    batch.text.ids[batch.text.turn == PAD] = 3
-    batch.audio.frames[batch.audio.turn == PAD] = 50
+    batch.rows["text"].values[batch.rows["text"].turn == PAD] = 3
+    batch.rows["audio"].values[batch.rows["audio"].turn == PAD] = 50
     batch.turns.speaker[15:] = 0
     assert_close(forward(batch)[:15], clean[:15])
 
@@ -124,7 +123,7 @@ def parameters(talks, variants):
     batch = tiny.batch(talks, settings)
     state = jax.eval_shape(
         lambda: initial_state(
-            SCFA(settings, 7, 8), jax.random.key(0), {"constants": constants}, batch
+            tiny.model(settings), jax.random.key(0), {"constants": constants}, batch
         )
     )
     flat = traverse_util.flatten_dict(state.weights["params"], sep="/")
@@ -147,7 +146,7 @@ def test_a_removed_part_has_no_parameters_and_no_input(talks, variant, gone, mix
     assert not [name for name in shapes if gone in name]
     assert {shapes[name] for name in shapes if name.endswith("mix/kernel")} == {(mixed * 300, 300)}
     assert shapes["classifier/hidden/kernel"] == (classified * 300, 300)
-    assert (batch.text is None, batch.audio is None) == (gone == "text", gone == "audio")
+    assert batch.rows.keys() == {"text", "audio"} - {gone}
 
 
 def test_with_own_heads_a_turn_without_sound_is_judged_by_the_text_model_alone(talks):
@@ -182,12 +181,12 @@ def test_augmentation_gives_each_turn_one_filter_and_is_the_identity_at_zero():
 
 
 def test_an_offset_shared_by_a_whisper_layers_features_changes_nothing():
-    rng, encoder = np.random.default_rng(0), WhisperEncoder(4, tiny.settings().audio)
+    rng, encoder = np.random.default_rng(0), WhisperMix(tiny.settings())
     states, turn = rng.normal(size=(1, 2 * VIEWS, 5, 8)), np.arange(2).repeat(VIEWS)[None]
     constants = {"constants": {"mean": rng.normal(size=(5, 8)), "scale": np.full((5, 8), 0.1)}}
 
     def encode(states):
-        arguments, keys = (Speech(states, turn), 2), {"params": jax.random.key(0)}
+        arguments, keys = (Rows(states, turn, turn), 2), {"params": jax.random.key(0)}
         return encoder.apply(constants, *arguments, train=False, rngs=keys, mutable="params")[0]
 
     assert_close(encode(states + rng.normal(size=(1, 2 * VIEWS, 5, 1))), encode(states), 1e-4)

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 
 from scfa_jax.reports.colours import colours
-from scfa_jax.reports.conversation import conversation_report
+from scfa_jax.reports.conversation_page import conversation_report
 from scfa_jax.reports.wording import printable
 from tests.reports.examples import (
     EMOTIONS,

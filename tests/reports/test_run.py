@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from scfa_jax.metrics import score
 from scfa_jax.reports.axis import value_axis
-from scfa_jax.reports.run import run_report
+from scfa_jax.reports.run_page import run_report
 from scfa_jax.reports.wording import printable
 from tests.reports.examples import (
     assert_self_contained,

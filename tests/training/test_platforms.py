@@ -7,14 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from scfa_jax.data.batching import make_batch
-from scfa_jax.data.plan import training_capacity
-from scfa_jax.experiments.prepare import prepare
-from scfa_jax.inference.scoring import build_model
 from scfa_jax.training.state import initial_state
-from scfa_jax.training.step import Fixed, train_step
+from scfa_jax.training.step import StepConstants, train_step
 from tests import tiny
-from tests.encoders import write_bert, write_whisper
+from tests.tiny_encoders import write_bert, write_whisper
 
 
 @pytest.fixture(scope="module")
@@ -29,12 +25,10 @@ def build(tmp_path_factory):
 
     def built(variants, dtype, **changes):
         settings = tiny.settings(variants, data__root=manifest, **encoders, **changes)
-        datasets, inputs, _, weights = prepare(settings)
-        model, data = build_model(settings, inputs).clone(dtype=dtype), datasets["train"]
-        batch = make_batch(data, data.windows[:1], training_capacity(data, settings))
-        given = weights | {"constants": inputs.constants}
-        start = functools.partial(initial_state, model, jax.random.key(0), given, batch)
-        fixed = Fixed(0, np.ones(model.emotions, np.float32), inputs.constants)
+        _, prepared, model, initial, batch = tiny.prepared_model(settings)
+        model = model.clone(dtype=dtype)
+        start = functools.partial(initial_state, model, jax.random.key(0), initial, batch)
+        fixed = StepConstants(0, np.ones(model.emotions, np.float32), prepared.spec.constants)
         return jax.jit(functools.partial(train_step, model)), start, fixed, [batch]
 
     return built

@@ -10,10 +10,10 @@ from scfa_jax.training import step as step_module
 from scfa_jax.training.loop import class_weights, is_finished
 from scfa_jax.training.parallel import compile_step, place
 from scfa_jax.training.state import make_optimizer
-from scfa_jax.training.step import Fixed
+from scfa_jax.training.step import StepConstants
 from tests import tiny
 
-FIXED = Fixed(0, np.float32([1, 2, 3]), tiny.constants())
+FIXED = StepConstants(0, np.float32([1, 2, 3]), tiny.constants())
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +49,7 @@ def on_one_device(steps):
 
 @pytest.mark.parametrize("parallel", ["pmap", "jit"])
 def test_four_devices_with_uneven_shards_equal_one(steps, on_one_device, parallel):
-    held = (tiny.batch(steps[1], devices=4).audio.turn != PAD).sum(1)
+    held = (tiny.batch(steps[1], devices=4).rows["audio"].turn != PAD).sum(1)
     assert len(set(held)) == 3
     assert 0 in held
     state, losses = train(steps, parallel, 4)
@@ -61,6 +61,16 @@ def test_a_step_in_uneven_parts_equals_the_whole_step(steps):
     whole = train([steps[0] + steps[1]], "jit", 1, tiny.settings("text_only"))
     parts = train([tuple(steps)], "pmap", 2, tiny.settings("text_only", train__accumulate=2))
     tiny.assert_close(parts, whole)
+
+
+def test_the_loss_counts_labelled_turns_by_their_class_weight(steps):
+    chosen = tiny.settings("text_only")
+    model, batch = tiny.model(chosen), tiny.batch(steps[1], chosen)
+    batch.turns.label[:2] = 2, PAD
+    state = tiny.state(model, batch)
+    logits = model.apply(state.weights | {"constants": tiny.constants()}, batch)
+    _, loss = compile_step(model, jax.devices()[:1])(state, FIXED, [batch])
+    tiny.assert_close(tuple(loss), (-3 * jax.nn.log_softmax(logits)[0, 2], 3))
 
 
 def test_steps_in_bfloat16_fit_a_batch(steps):

@@ -8,7 +8,7 @@ from jaxtyping import Array, Bool, Float
 from scfa_jax.batch import Turns
 from scfa_jax.model.attention import MatchingAttention
 from scfa_jax.model.baselines.directions import each_way, last_of
-from scfa_jax.model.conversation import visible_turns
+from scfa_jax.model.conversation_encoder import visible_turns
 from scfa_jax.model.utterances import Utterances
 from scfa_jax.settings import ModelSettings
 

@@ -8,8 +8,8 @@ from jaxtyping import Array, Bool, Float
 from scfa_jax.batch import Turns
 from scfa_jax.model.attention import MatchingAttention, masked_softmax
 from scfa_jax.model.baselines.directions import each_way, last_of
-from scfa_jax.model.conversation import visible_turns
-from scfa_jax.model.text import gru_update
+from scfa_jax.model.conversation_encoder import visible_turns
+from scfa_jax.model.gru import gru_update
 from scfa_jax.model.utterances import Utterances
 from scfa_jax.settings import ModelSettings
 

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from scfa_jax.batch import Turns
-from scfa_jax.model.conversation import (
+from scfa_jax.model.conversation_encoder import (
     IntraModalLayer,
     attention_distances,
     positions_of,

@@ -1,0 +1,1 @@
+"""From audio files to samples and log-Mel features. Nothing here imports JAX."""

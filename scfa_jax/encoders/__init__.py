@@ -1,0 +1,1 @@
+"""Utterance encoders. `base.py` has their interface, and `registry.py` lists the kinds."""

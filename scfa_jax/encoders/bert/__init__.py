@@ -1,0 +1,1 @@
+"""A BERT-family text encoder that is fine-tuned on whole dialogues."""

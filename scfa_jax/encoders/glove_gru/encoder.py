@@ -1,0 +1,83 @@
+"""The vocabulary, its vectors, and each turn's word ids."""
+
+import collections
+import functools
+import logging
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+
+from scfa_jax.conversation import Corpus, Turn, turns_in
+from scfa_jax.data.features import Segment
+from scfa_jax.encoders.base import Encoder
+from scfa_jax.encoders.glove_gru.module import GloveGru
+from scfa_jax.encoders.glove_gru.vectors import load_vectors
+from scfa_jax.encoders.glove_gru.words import UNKNOWN, split_words
+from scfa_jax.errors import UserError
+from scfa_jax.spec import EncoderState
+
+log = logging.getLogger(__name__)
+
+MAX_TURN_WORDS = 2000  # Every step's GRU runs for as long as the longest turn.
+
+
+class GloveGruEncoder(Encoder):
+    module = GloveGru
+    source_setting = "vectors"
+
+    @property
+    def sizes(self) -> int:
+        return len(self.state.values["vocabulary"])
+
+    def segments(self, turns: Sequence[Turn]) -> list[Segment]:
+        ids = ([self._ids.get(word, 0) for word in self._words(turn)] for turn in turns)
+        return [Segment(np.array(each, np.int32), i) for i, each in enumerate(ids) if each]
+
+    def can_read(self, turn: Turn) -> bool:
+        """Punctuation and emoji do not count, even where they have a vector."""
+        return any(word in self._ids and any(map(str.isalnum, word)) for word in self._words(turn))
+
+    def check(self, turn: Turn) -> None:
+        if len(turn.text) > MAX_TURN_WORDS and (count := len(self._words(turn))) > MAX_TURN_WORDS:
+            raise UserError(
+                f"{turn.origin}: this turn has {count:,} words and marks, and the limit is "
+                f"{MAX_TURN_WORDS:,}. Split it into several."
+            )
+
+    def fit(self, corpus: Corpus) -> None:
+        text, training = self.settings.text, turns_in(corpus.splits["train"])
+        counts = collections.Counter(word for turn in training for word in self._words(turn))
+        if self._learns_embeddings:
+            # Words seen once stay unknown, which trains the vector that new words will get.
+            repeated = [word for word, count in counts.items() if count > 1]
+            vocabulary = [UNKNOWN, *(sorted(repeated) if text.sort_vocabulary else repeated)]
+            self.state = EncoderState({"vocabulary": vocabulary})
+            return
+        # The slow reading of the file serves every fold. A run keeps only its own training words.
+        every = {word for turn in turns_in(corpus.conversations) for word in self._words(turn)}
+        words, vectors = load_vectors(text.vectors, every, text.common_words)
+        kept = [i for i, word in enumerate(words) if i <= text.common_words or word in counts]
+        vocabulary = [words[i] for i in kept]
+        known = sum(counts[word] for word in vocabulary) / counts.total()
+        if known < 0.5:
+            log.warning("Most training words have no vector. Is text.vectors for this language?")
+        log.info("Word vectors cover %.1f%% of the training text", 100 * known)
+        self.state = EncoderState({"vocabulary": vocabulary}, {"vectors": vectors[kept]})
+
+    def is_same(self, stored: EncoderState) -> bool:
+        ours, theirs = (jax.tree.leaves(each.constants) for each in (self.state, stored))
+        return super().is_same(stored) and all(map(np.array_equal, ours, theirs))
+
+    @property
+    def _learns_embeddings(self) -> bool:
+        return self.settings.text.vectors.lower() == "none"
+
+    @functools.cached_property
+    def _ids(self) -> dict[str, int]:
+        return {word: i for i, word in enumerate(self.state.values["vocabulary"])}
+
+    def _words(self, turn: Turn) -> list[str]:
+        # A file of vectors has its own words, which may be longer than a character.
+        characters = self.settings.text.split_characters and self._learns_embeddings
+        return split_words(turn.text, characters=characters)

@@ -1,0 +1,60 @@
+"""Text encoding, eq. 1-3: word vectors and a BiGRU."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from scfa_jax.batch import PAD, Rows
+from scfa_jax.model.gru import gru_update
+from scfa_jax.model.utterances import UtteranceModule, Utterances
+
+
+class BiGRU(nn.Module):
+    """Eq. 3 over rows that hold several turns: the state starts from zero at each turn's edge."""
+
+    units: int
+
+    @nn.compact
+    def __call__(
+        self, x: Float[Array, "rows words features"], turn: Int[Array, "rows words"]
+    ) -> Float[Array, "rows words width"]:
+        # Axis 0 of the weights is the direction: one scan runs both, which halves its steps.
+        init, gates = nn.initializers.lecun_normal(batch_axis=0), 3 * self.units
+        input_kernel = self.param("input_kernel", init, (2, x.shape[-1], gates))
+        input_bias = self.param("input_bias", nn.initializers.zeros, (2, gates))
+        state_kernel = self.param("state_kernel", init, (2, self.units, gates))
+        state_bias = self.param("state_bias", nn.initializers.zeros, (2, 1, gates))
+
+        def step(h: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
+            from_input, continues = inputs
+            h = jnp.where(continues[..., None], h, 0)
+            h = gru_update(from_input, h @ state_kernel + state_bias, h)
+            return h, h
+
+        x, turn = x.swapaxes(0, 1), turn.T
+        ahead, behind = (x @ input_kernel[way] + input_bias[way] for way in range(2))
+        from_input = jnp.stack([ahead, behind[::-1]], 1)
+        order = jnp.stack([turn, turn[::-1]], 1)
+        start = jnp.zeros((2, x.shape[1], self.units))
+        _, h = jax.lax.scan(step, start, (from_input, order == jnp.roll(order, 1, 0)))
+        return jnp.concatenate([h[:, 0], h[::-1, 1]], -1).swapaxes(0, 1)
+
+
+class GloveGru(UtteranceModule):
+    """Without word vectors among the constants, it learns `sizes` embeddings of its own."""
+
+    @nn.compact
+    def __call__(self, rows: Rows, turns: int, *, train: bool) -> Utterances:
+        width, dropout = self.settings.model.width, self.settings.text.dropout
+        vectors: Array | None = self.get_variable("constants", "vectors")
+        if vectors is None:
+            vectors = self.param("vectors", nn.initializers.normal(0.3), (self.sizes, width))
+        embedded = jnp.where((rows.turn != PAD)[..., None], jnp.take(vectors, rows.values, 0), 0)
+        embedded = nn.Dropout(dropout, rng_collection="rows")(embedded, not train)
+        states = BiGRU(width // 2, name="bigru")(embedded, rows.turn)
+        return Utterances(
+            encoding=self.max_by_turn(states, rows.turn, turns),
+            original=self.mean_by_turn(embedded, rows.turn, turns),
+            present=self.present(rows.turn, turns),
+        )

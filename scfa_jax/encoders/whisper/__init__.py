@@ -1,0 +1,1 @@
+"""A speech encoder that mixes the layers of Whisper's frozen encoder."""

@@ -1,1 +1,0 @@
-"""From a turn's text and sound to unpadded arrays."""

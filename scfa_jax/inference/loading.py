@@ -1,0 +1,34 @@
+"""Builds a run's trained model from its folder."""
+
+from scfa_jax.errors import UserError
+from scfa_jax.inference.parameters import check_parameters
+from scfa_jax.inference.scoring import Scorer
+from scfa_jax.parts import Parts
+from scfa_jax.run.folder import CODE, Run
+
+
+def load_scorer(run: Run, code: str) -> tuple[Scorer, float]:
+    """The best epoch's model and its temperature. Only a file given as `code` is ever run."""
+    settings, spec = run.read_settings(), run.read_spec()
+    needed = {key: checksum for key, checksum in spec.code.items() if key != "train.loss"}
+    copy = f"The run keeps a copy of it as {run.place}/{CODE}; pass that only if you trust it."
+    if needed and not code:
+        raise UserError(
+            f"{run.place} was trained with its author's own code for {' and '.join(needed)}. "
+            f"Name that Python file with --code=FILE, or in Python with code=FILE. {copy}"
+        )
+    # The machine that scores may have no right to the training machines' bucket of features.
+    parts = Parts(settings.model_copy(update={"code": code}).updated("data", prepared=""))
+    if changed := [key for key in needed if parts.code.checksums.get(key) != needed[key]]:
+        raise UserError(
+            f"The code for {changed[0]} in {code} is not what {run.place} was trained with. "
+            f"Give the file as it was. {copy}"
+        )
+    best = run.read_model()
+    for name, encoder in parts.encoders.items():
+        if name not in spec.encoders:
+            raise UserError(f"{run.place} was trained without {name}. Restore its config.json.")
+        encoder.load(spec.encoders[name], run.inputs)
+    scorer = Scorer(parts, spec, best.weights)
+    check_parameters(scorer.model, best.weights["params"], run.place)
+    return scorer, best.temperature

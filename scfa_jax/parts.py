@@ -1,0 +1,33 @@
+"""The encoders and the loss that a run's settings name, and the model that they make."""
+
+import flax.linen as nn
+
+from scfa_jax.encoders.base import Encoder
+from scfa_jax.encoders.registry import ENCODERS
+from scfa_jax.model.losses import LOSSES, LossFunction
+from scfa_jax.model.scfa import CONVERSATION_ENCODERS, SCFA
+from scfa_jax.settings import Settings
+from scfa_jax.user_code import UserCode
+
+
+class Parts:
+    """The encoders are new. Each must be fitted to a corpus or loaded from a run before use."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.code = settings, UserCode(settings.code)
+        self.encoders: dict[str, Encoder] = {}
+        for name, each in settings.modalities.items():
+            kind = self.code.find(key := f"{name}.kind", each.kind, ENCODERS[name], Encoder)
+            self.encoders[name] = kind(name, settings)
+            self.encoders[name].definition = self.code.checksums.get(key, "")
+        self._conversation = self.code.find(
+            "model.conversation", settings.model.conversation, CONVERSATION_ENCODERS, nn.Module
+        )
+
+    def loss(self) -> LossFunction:
+        """Looked up only on demand, so that prediction does not need a user's own loss."""
+        return self.code.find("train.loss", self.settings.train.loss, LOSSES)
+
+    def model(self, emotions: int) -> SCFA:
+        modules = tuple((name, each.module, each.sizes) for name, each in self.encoders.items())
+        return SCFA(self.settings, emotions, modules, self._conversation)

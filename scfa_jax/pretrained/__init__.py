@@ -1,1 +1,0 @@
-"""BERT-family and Whisper encoders in Flax, and their weights."""

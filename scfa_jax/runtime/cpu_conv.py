@@ -1,0 +1,130 @@
+"""`convolve_and_pool` for the CPU, as matrix products over tiles that stay in the cache.
+
+XLA's CPU convolution ignores bfloat16, its kernel gradient is slow, and its output goes through
+main memory several times. Here the row is cut into strips that lie side by side on the last axis,
+so every shift and pool moves whole vectors, and no product needs a transpose.
+"""
+
+import functools
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float
+
+from scfa_jax.runtime.cpu_matmul import packed, packed_product, unpacked
+
+LANES = 32
+HUGE = 1e30  # Taken from a padded frame, so that it wins no pool.
+SHIFTS = [(i, j) for i in range(3) for j in range(3)]
+
+
+def to_lanes(x: Float[Array, "1 frames mels channels"], block: int) -> Array:
+    """Cuts the row into strips of whole blocks, giving the axes "channels frames mels lanes".
+
+    The row must end in padding, because its two ends become neighbours.
+    """
+    return x.reshape(math.gcd(x.shape[1] // block, LANES), -1, *x.shape[2:]).swapaxes(0, 3)
+
+
+def from_lanes(x: Array) -> Float[Array, "1 frames mels channels"]:
+    return x.swapaxes(0, 3).reshape(1, -1, x.shape[2], x.shape[0])
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(3,))
+def convolve_and_pool(
+    x: Float[Array, "before frames mels lanes"],
+    kernel: Float[Array, "3 3 before after"],
+    real: Bool[Array, "1 frames 1 lanes"],
+    dtype: Any,
+) -> tuple[Float[Array, "after frames//2 mels//2 lanes"], Float[Array, "2 after"]]:
+    return _forward(x, kernel, real, dtype)[0]
+
+
+def _bordered(x: Array) -> Array:
+    """Zeros beyond the mels, and the neighbouring strips' frames before and after."""
+    x = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
+    x = x.at[:, 0].set(jnp.roll(x[:, -2], 1, -1))
+    return x.at[:, -1].set(jnp.roll(x[:, 1], -1, -1))
+
+
+def _patches(bordered: Array, tile: Array) -> Array:
+    """A column for each cell of two frames, holding the cell's 3x3 neighbourhood."""
+    part, mels = lax.dynamic_slice_in_dim(bordered, 2 * tile, 4, 1), bordered.shape[2] - 2
+    shifted = jnp.stack([part[:, i : i + 2, j : j + mels] for i, j in SHIFTS])
+    return shifted.reshape(9 * len(part), -1)
+
+
+def _take(x: Array, tile: Array, frames: int) -> Array:
+    return lax.dynamic_slice_in_dim(x, frames * tile, frames, 1)
+
+
+def _put(x: Array, tile: Array, part: Array) -> Array:
+    return lax.dynamic_update_slice_in_dim(x, part, part.shape[1] * tile, 1)
+
+
+def _forward(x: Array, kernel: Array, real: Array, dtype: Any) -> tuple[Any, Any]:
+    (_, frames, mels, lanes), after = x.shape, kernel.shape[-1]
+    bordered, matrix = _bordered(packed(x, dtype)), packed(kernel, dtype).reshape(-1, after)
+    real = real.astype(x.dtype)  # XLA makes no vector code of a mask of booleans.
+
+    def step(tile: Array, results: Any) -> Any:
+        moments, *arrays = results
+        y = packed_product(matrix.T, _patches(bordered, tile)).reshape(after, 2, mels, lanes)
+        here = _take(real, tile, 2)
+        a, b, c, d = (y[:, i : i + 1, j : mels // 2 * 2 : 2] for i in range(2) for j in range(2))
+        early, late = jnp.maximum(a, b), jnp.maximum(c, d) + (here[:, 1:] - 1) * HUGE
+        corner = jnp.where(early >= late, jnp.where(a >= b, 0, 1), jnp.where(c >= d, 2, 3))
+        seen = (y * here).reshape(after, -1)
+        parts = jnp.maximum(early, late), corner.astype(jnp.uint8), packed(y, dtype)
+        moments += jnp.stack([seen.sum(1), (seen * seen).sum(1)]) / mels
+        return moments, *(
+            _put(whole, tile, part) for whole, part in zip(arrays, parts, strict=True)
+        )
+
+    half = after, frames // 2, mels // 2, lanes
+    arrays = (half, x.dtype), (half, jnp.uint8), ((after, *x.shape[1:]), bordered.dtype)
+    start = jnp.zeros((2, after)), *(lax.empty(*each) for each in arrays)
+    moments, pooled, *kept = lax.fori_loop(0, frames // 2, step, start)
+    return (pooled, moments), (bordered, matrix, real, *kept)
+
+
+def _backward(dtype: Any, kept: Any, grads: Any) -> tuple[Array, Array, None]:
+    (bordered, matrix, real, corners, outputs), (dpooled, dmoments) = kept, grads
+    after, frames, mels, lanes = outputs.shape
+    dfirst, dsecond = dmoments[..., None, None, None] / mels
+    corner = 2 * jnp.arange(2)[:, None, None] + jnp.arange(mels)[:, None] % 2
+
+    def spread(x: Array) -> Array:
+        return jnp.pad(x.repeat(2, 2), ((0, 0), (0, 0), (0, mels % 2), (0, 0)))
+
+    def output_gradient(tile: Any) -> Array:
+        won = spread(_take(corners, tile, 1)) == corner
+        dy = jnp.where(won, spread(_take(dpooled, tile, 1)), 0)
+        dy += dfirst + 2 * dsecond * unpacked(_take(outputs, tile, 2))
+        return packed(dy * _take(real, tile, 2), dtype)
+
+    def step(tile: Array, carried: Any) -> Any:
+        # `dy` is made a step ahead. Fused with its reshape, its loop would divide for each index.
+        dx, dkernel, dy = carried
+        dy = dy.reshape(after, -1)
+        dpatches = packed_product(matrix, dy).reshape(9, -1, 2, mels, lanes)
+        change = lax.dynamic_slice_in_dim(dx, 2 * tile, 4, 1)
+        for part, (i, j) in zip(dpatches, SHIFTS, strict=True):
+            change += jnp.pad(part, ((0, 0), (i, 2 - i), (j, 2 - j), (0, 0)))
+        return (
+            lax.dynamic_update_slice_in_dim(dx, change, 2 * tile, 1),
+            dkernel + packed_product(_patches(bordered, tile), dy, "mk,nk->mn"),
+            output_gradient(tile + 1),
+        )
+
+    start = jnp.zeros(bordered.shape), jnp.zeros(matrix.shape), output_gradient(0)
+    dx, dkernel, _ = lax.fori_loop(0, frames // 2, step, start)
+    dx = dx.at[:, -2].add(jnp.roll(dx[:, 0], -1, -1))
+    dx = dx.at[:, 1].add(jnp.roll(dx[:, -1], 1, -1))
+    return dx[:, 1:-1, 1:-1], dkernel.reshape(3, 3, -1, after), None
+
+
+convolve_and_pool.defvjp(_forward, _backward)

@@ -1,0 +1,1 @@
+"""Files that outlive a process: the cache, object stores and the Hugging Face hub."""

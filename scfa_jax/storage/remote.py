@@ -1,0 +1,109 @@
+"""A local folder's copy in an object store, where files are atomic and folders are not."""
+
+import contextlib
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from scfa_jax.errors import UserError
+from scfa_jax.storage.cache import file_stamp
+
+# A folder that should have this file counts only once it does. Orbax writes it too.
+MARKER = "commit_success.txt"
+
+
+def is_remote(place: object) -> bool:
+    return "://" in str(place)
+
+
+class Remote:
+    """Names are relative, with forward slashes."""
+
+    def __init__(self, url: str) -> None:
+        import fsspec  # Local runs never pay for the import.
+
+        self.url = url.rstrip("/")
+        self._known: dict[str, tuple[int, ...]] = {}  # The local stamps of what is there too.
+        with self._reaching():
+            options = {} if is_remote(url.removeprefix("file://")) else {"auto_mkdir": True}
+            self._files, self._root = fsspec.url_to_fs(
+                self.url, use_listings_cache=False, **options
+            )
+
+    def listing(self) -> dict[str, Any]:
+        """For each file, something that changes when it does."""
+        with self._reaching():
+            found = self._files.find(self._root, detail=True)
+        versions = {
+            path.removeprefix(f"{self._root}/"): (info["size"], str(info.get("mtime")))
+            for path, info in found.items()
+        }
+        # An object's name may be anything, but it must stay inside the folder that it is copied to.
+        return {
+            name: version
+            for name, version in sorted(versions.items())
+            if not {"", ".", ".."} & set(name.split("/"))
+        }
+
+    def read(self, name: str) -> bytes | None:
+        with self._reaching(), contextlib.suppress(FileNotFoundError):
+            return self._files.cat_file(f"{self._root}/{name}")
+        return None
+
+    def write(self, name: str, data: bytes) -> None:
+        with self._reaching():
+            self._files.pipe_file(f"{self._root}/{name}", data)
+
+    def upload(self, path: Path, name: str) -> None:
+        """As a stream. gcsfs wraps a small file in MIME, where a last byte of 13 can get lost."""
+        target = f"{self._root}/{name}"
+        with path.open("rb") as file, self._reaching(), self._files.open(target, "wb") as there:
+            shutil.copyfileobj(file, there)
+
+    def delete(self, name: str) -> None:
+        with self._reaching(), contextlib.suppress(FileNotFoundError):
+            self._files.rm_file(f"{self._root}/{name}")
+
+    def pull(self, names: Iterable[str], folder: Path) -> None:
+        for name in names:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            with self._reaching():
+                self._files.get_file(f"{self._root}/{name}", str(folder / name))
+            self._known[name] = file_stamp(folder / name)
+
+    def push(self, folder: Path) -> None:
+        """Sends what changed since the last pull or push, and deletes what has gone since then.
+
+        At every moment, a marker there vouches for whole files.
+        """
+        paths = (path for path in folder.rglob("[!.]*") if path.is_file())
+        now = {path.relative_to(folder).as_posix(): file_stamp(path) for path in paths}
+        changed = [name for name, stamp in now.items() if stamp != self._known.get(name)]
+        gone = self._known.keys() - now
+        # Files at the top say what the folder is. Markers follow all that they vouch for.
+        outdated = {name for name in gone if "/" not in name}
+        for name in [*outdated, *filter(_is_marker, self._known.keys() & changed)]:
+            self.delete(name)
+        for name in sorted(changed, key=lambda name: (_is_marker(name), "/" in name, name)):
+            self.upload(folder / name, name)
+        for name in sorted(gone - outdated, key=lambda name: not _is_marker(name)):
+            self.delete(name)
+        self._known = now
+
+    @contextlib.contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except ImportError as error:
+            advice = "pip install 'scfa_jax[gcs]'" if self.url.startswith("gs:") else error
+            raise UserError(f"{self.url} needs another package: {advice}") from error
+        except Exception as error:  # Each store's client has its own errors.
+            raise UserError(
+                f"Cannot use {self.url} ({type(error).__name__}: {error}). Check that the bucket "
+                "exists, and that this machine's account may read and write it."
+            ) from error
+
+
+def _is_marker(name: str) -> bool:
+    return PurePosixPath(name).name == MARKER

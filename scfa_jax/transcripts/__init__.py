@@ -1,0 +1,1 @@
+"""From users' tables, subtitles and recognisers' output to conversations."""
