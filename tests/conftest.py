@@ -5,7 +5,11 @@ import hypothesis
 import jax
 import pytest
 
+from scfa_jax.runtime.devices import tune_process
+
 jax.config.update("jax_num_cpu_devices", 4)
+# The models here are tiny, so compiling them takes far longer than running them.
+os.environ["XLA_FLAGS"] = f"--xla_backend_optimization_level=0 {os.environ.get('XLA_FLAGS', '')}"
 # Accelerators would otherwise multiply float32 at a lower precision than the equalities need.
 jax.config.update("jax_default_matmul_precision", "highest")
 
@@ -21,6 +25,7 @@ def pytest_configure(config):
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["SCFA_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    tune_process()  # Many tests compile the same step.
 
 
 @pytest.fixture(autouse=True)

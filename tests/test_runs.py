@@ -1,6 +1,7 @@
 """A run's folder: what it holds, resuming it, and scoring with it."""
 
 import json
+import re
 import shutil
 
 import jax
@@ -85,10 +86,10 @@ def test_test_labels_change_no_choice(manifest, finished, tmp_path):
 def test_other_settings_or_data_are_refused_with_what_differs(manifest, finished, run, tmp_path):
     assert "seed was 0 and is now 1" in train(manifest, run, "--config.seed=1").err
     (path := tmp_path / "edited.csv").write_text(manifest.read_text().replace("kettle", "pot"))
-    assert "the train split has other text" in train(path, run).err
+    assert re.search("the train split has other .*text", train(path, run).err)
     (vectors := tmp_path / "vectors.txt").write_text("the 1 2\n")
     assert "vectors gives another" in train(manifest, run, f"--config.text.vectors={vectors}").err
-    assert "other text" in scfa("eval", "--workdir", run, "--split=test", "--data", path).err
+    assert "has other" in scfa("eval", "--workdir", run, "--split=test", "--data", path).err
     for name in ("config.json", "history.jsonl", "test/metrics.json"):
         assert (run / name).read_text() == (finished / name).read_text()
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from scfa_jax.audio.decoding import decode
+from scfa_jax.audio.level import at_standard_level
 from scfa_jax.audio.log_mel import log_mel
 from tests import tiny
 from tests.command import read_json, read_lines, scfa
@@ -47,7 +48,7 @@ def test_parts_add_up_to_one_sweep_that_is_not_trained_twice(sweep, tmp_path, ca
     assert sweep(*flags).result == whole.result
     assert "model.width was 12" in sweep(*flags, "--config.model.width=8").err
     tiny.write_manifest(tmp_path / "calls.csv", [tiny.changed(c, 0, text="new") for c in calls])
-    assert "has other text" in sweep(*flags).err
+    assert "cannot be resumed" in sweep(*flags).err
 
 
 def test_runs_that_do_not_compare_make_no_tables(sweep, tmp_path, calls):
@@ -74,7 +75,9 @@ def test_folds_share_one_extraction_and_keep_their_own_statistics(sweep, tmp_pat
         )
         tested += test
         turns = [turn for c in calls if c.id not in test | validation for turn in c.turns]
-        frames = np.concatenate([log_mel(decode(turn.audio)) for turn in turns]).astype(float)
+        frames = np.concatenate(
+            [at_standard_level(log_mel, decode(turn.audio)) for turn in turns]
+        ).astype(float)
         tiny.assert_close(np.load(run / "inputs/constants.npz")["audio/mean"], frames.mean(0), 1e-3)
     assert sorted(tested) == [call.id for call in calls]
     again = scfa("eval", f"--workdir={run}", "--split=test").result

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scfa_jax.data.training_windows import crop_lengths, cut_windows, seen_turns
 
 from scfa_jax.audio.clips import Clip, ClipFeatures
 from scfa_jax.batch import PAD
@@ -18,6 +17,7 @@ from scfa_jax.data.batching import Shard, make_batch, training_batches
 from scfa_jax.data.clip_features import SoundFeatures
 from scfa_jax.data.packing import fill_rows
 from scfa_jax.data.plan import plan_steps, step_parts, training_capacity
+from scfa_jax.data.windows import crop_lengths, cut_windows, seen_turns
 from scfa_jax.encoders.mel_cnn.module import BLOCK, GAP
 from tests import tiny
 

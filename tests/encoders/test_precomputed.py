@@ -140,7 +140,7 @@ def test_the_command_a_file_and_turns_give_the_same_predictions(folder, tmp_path
     ]
     tiny.assert_close(table(recognizer.predict(turns)), table(expected))
     assert recognizer.predict([Turn(text_features=text["t0"])])[0].notes == ("no_audio",)
-    with pytest.raises(UserError, match="Turn 0: this turn has 2 audio features, .* takes 5"):
+    with pytest.raises(UserError, match=r"Turn 0: this turn has 2 audio features, .* takes 5"):
         recognizer.predict([Turn(text_features=text["t0"], audio_features=[1, 2])])
 
 

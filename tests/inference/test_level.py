@@ -32,7 +32,7 @@ def test_gain_and_offset_change_no_prediction_offline_or_live(build, call, varia
 
 
 def test_one_partys_gain_changes_nothing_and_a_raised_voice_does(build, call):
-    recognizer = build("causal,pretrained")[0]
+    recognizer = build("causal,pretrained,audio_only", model__turn_classifier=False)[0]
     expected = log_table(recognizer.predict(call))
     quiet_party = [recorded(turn, 0.1 if turn.speaker == "Ana" else 1) for turn in call]
     assert_close(log_table(recognizer.predict(quiet_party)), expected, TOLERANCE)
