@@ -25,7 +25,7 @@ class Parts:
         )
 
     def loss(self) -> LossFunction:
-        """Looked up only on demand, so that prediction does not need a user's own loss."""
+        """Finds the loss. Only training asks, so prediction does not need a user's own."""
         return self.code.find("train.loss", self.settings.train.loss, LOSSES)
 
     def model(self, emotions: int) -> SCFA:

@@ -10,7 +10,7 @@ STANDARD_RMS = 0.05  # -26 dB below full scale, the usual level of speech in tel
 
 
 def level_of(samples: Float[np.ndarray, " samples"]) -> float:
-    """In decibels below full scale, leaving out a constant offset. The samples must vary."""
+    """The level of varying samples in decibels below full scale, leaving out their offset."""
     return float(20 * np.log10(samples.std(dtype=np.float64)))
 
 

@@ -50,7 +50,7 @@ def words(text: str) -> str:
 
 
 def _clip_links(conversations: Sequence[Conversation]) -> Iterator[Link]:
-    """Two turns are the same clip if they share at least half of the shorter one."""
+    """Links conversations whose turns share a clip, which means at least half of the shorter."""
     by_path = collections.defaultdict(list)
     for each in conversations:
         for turn in each.turns:

@@ -34,7 +34,7 @@ def read_manifest(
     split_by: str = "speaker",
     as_written: bool = False,
 ) -> Corpus:
-    """`group` is a column whose values the conversations keep, to fold by.
+    """Reads a file or folder as a corpus. `group` is a column to fold its conversations by.
 
     The other options are the settings of the same names in `DataSettings`.
     """
@@ -87,7 +87,7 @@ def _splits_by_name(files: Collection[Path], total: int) -> dict[Path, str]:
 
 
 def _refuse_corpus_tables(files: Mapping[Path, Transcript], names: Mapping[Path, str]) -> None:
-    """Training on a whole corpus as one conversation would give each turn strangers as context."""
+    """Refuses a table that is plainly a whole corpus, but would be read as one conversation."""
     sizes = collections.Counter(names.values())
     for file, (table, conversations, _) in files.items():
         is_whole_split = file in names and sizes[names[file]] == 1

@@ -23,7 +23,7 @@ class Dataset:
         settings: Settings,
         emotions: Sequence[str] = (),
     ) -> None:
-        """Without `emotions`, the turns' labels are not read."""
+        """Numbers the turns' speakers and, if `emotions` are given, their labels."""
         self.conversations, self.features, self._settings = conversations, features, settings
         self.turns = turns_in(conversations)
         self.speakers = np.concatenate([speaker_numbers(each.turns) for each in conversations])

@@ -48,7 +48,7 @@ class Store:
         frame_shape: tuple[int, ...],
         shared: str = "",
     ) -> None:
-        """`recipe` is all that `extract` depends on. `shared` is where machines share features."""
+        """Extracts the clips, unless the cache or the `shared` place has them by this recipe."""
         from scfa_jax.data.builder import ClipBuilder  # Text-only runs never pay for TFDS.
 
         ordered = extraction_order(clips)

@@ -20,7 +20,7 @@ CONFIG, WEIGHTS, TOKENIZER = "config.json", "model.safetensors", "tokenizer.json
 
 @dataclasses.dataclass(frozen=True)
 class ModelFiles:
-    """`setting` names the key that chose the model, for messages."""
+    """The files of a model, given its hub name or folder. Messages name the `setting`."""
 
     source: str
     setting: str
@@ -48,7 +48,7 @@ class ModelFiles:
         return config
 
     def tensors(self, rename: Callable[[str], str | None]) -> Mapping[str, np.ndarray]:
-        """In float32, under their new names. Those renamed to None are never read."""
+        """Reads the weights in float32 under their new names, skipping those renamed to None."""
         try:
             with safetensors.safe_open(self.path(WEIGHTS), "numpy") as file:
                 names = {new: old for old in file.keys() if (new := rename(old))}  # noqa: SIM118

@@ -82,7 +82,7 @@ def attention(q: Array, k: Array, v: Array, visible: Array) -> Array:
 
 
 def gelu(x: Array) -> Array:
-    """JAX's own goes by way of `erfc`, which takes several times as long."""
+    """The exact GELU. JAX's own goes by way of `erfc`, which takes several times as long."""
     return x * (1 + jax.lax.erf(x * 0.5**0.5)) / 2
 
 

@@ -13,7 +13,7 @@ from scfa_jax.run.resume import data_changes
 def evaluate_split(
     workdir: Place, split: str, root: str | None, features: Mapping[str, str], code: str | None
 ) -> dict[str, Any]:
-    """`root` and `features` say where the corpus and its precomputed features are now."""
+    """Scores a split. `root` and `features` say where the data is now, if it has moved."""
     run = open_run(workdir)
     recognizer, spec = Recognizer.load(workdir, code=code), run.read_spec(with_constants=False)
     recognizer.check_features(features)

@@ -85,7 +85,7 @@ def make_datasets(
     training: bool = False,
     pool: Sequence[Conversation] = (),
 ) -> dict[str, Dataset]:
-    """`training` and `pool` are as in `Encoder.corpus_features`."""
+    """Checks each split and extracts its features. `Encoder.corpus_features` has the options."""
     turns = {name: turns_in(conversations) for name, conversations in splits.items()}
     for name, conversations in splits.items():
         sizes = f"{len(turns[name]):,} utterances in {len(conversations):,} conversations"

@@ -34,7 +34,7 @@ BASELINES = {"clstm": "c-LSTM+att", "dialogue_rnn": "DialogueRNN", "trmsm": "TRM
 
 
 def paper_figures(settings: Settings) -> dict[str, Any] | None:
-    """From 0 to 1, as ours are. None where the paper has no such row."""
+    """The paper's scores for these settings, from 0 to 1, or None if it has no such row."""
     corpus, row = settings.data.corpus, _row(settings)
     if not row or corpus not in OVERALL[row] or (corpus, settings.data.classes) == ("iemocap", 4):
         return None

@@ -26,7 +26,7 @@ class Result(NamedTuple):
 
 
 def summarise(results: Mapping[str, Sequence[Result]]) -> dict[str, Any]:
-    """Every variant has the same seeds and folds, in the same order."""
+    """Builds summary.json. Every variant must have the same seeds and folds, in the same order."""
     (first_name, first), *_ = results.items()
     data = first[0].settings.data
     variants = {name: _describe(runs) for name, runs in results.items()}

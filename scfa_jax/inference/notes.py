@@ -12,7 +12,7 @@ ABSENT = {"audio": "no_audio", "text": "no_words"}
 def turn_notes(
     turn: Turn, index: int, encoders: Mapping[str, Encoder], features: Mapping[str, Features]
 ) -> Notes:
-    """`index` is the turn's place among those of the features, which must have been read."""
+    """The notes on the turn at `index` of the features, whose segments must have been read."""
     notes = ["no_audio"] if turn.audio is not None and "audio" not in encoders else []
     for name in filter(encoders.__contains__, ABSENT):
         found = features[name].notes(index) if encoders[name].can_read(turn) else None

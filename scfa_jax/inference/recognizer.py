@@ -53,7 +53,7 @@ class Recognizer:
 
     @classmethod
     def load(cls, workdir: PathLike, *, code: PathLike | None = None) -> "Recognizer":
-        """`code` is the Python file with the run's own encoders, if it has any."""
+        """Loads a run's best model. `code` is the Python file with its own encoders, if any."""
         refuse_forked_process()
         return cls(*load_scorer(open_run(workdir), str(code or "")))
 

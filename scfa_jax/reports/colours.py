@@ -22,7 +22,7 @@ _SPARE = ("#332288", "#999933", "#ee99aa", *reversed(_USUAL))
 
 
 def colours(emotions: Sequence[str]) -> dict[str, str]:
-    """No two emotions share a colour until the palette runs out."""
+    """Gives each emotion a colour. No two share one until the palette runs out."""
     chosen: dict[str, str] = {}
     for name in emotions:
         usual = _COLOUR_OF.get(name.lower())

@@ -24,7 +24,7 @@ def printable(text: str) -> str:
 
 
 def clock(seconds: float) -> str:
-    """M:SS, or H:MM:SS from an hour on."""
+    """Formats seconds as M:SS, or as H:MM:SS from an hour on."""
     minutes, second = divmod(int(seconds), 60)
     hour, minute = divmod(minutes, 60)
     return f"{hour}:{minute:02}:{second:02}" if hour else f"{minute}:{second:02}"

@@ -114,7 +114,7 @@ class Saver:
         return self._writing.done() and self._writing.exception() is not None
 
     def save(self, state: Any, progress: Progress, best: Callable[[Any], Any] | None) -> None:
-        """`best` picks the model out of the state, after an epoch that is the best so far."""
+        """Queues a state to be written. After a best epoch, `best` picks its model out."""
         # Host arrays record no devices, so they restore on any machine.
         state = jax.tree.map(np.array, jax.copy_to_host_async(state))
         with self._lock:

@@ -37,7 +37,7 @@ OUTPUTS = (HISTORY, REPORT, "inputs", "checkpoints", *SCORED_SPLITS, "tensorboar
 
 
 class Run:
-    """For a remote run, `folder` is a local copy of `place`, and `publish` sends its changes."""
+    """Reads and writes a run. A remote one has a local `folder`, which `publish` uploads."""
 
     def __init__(
         self, folder: Path, place: str = "", publish: Callable[[], None] = lambda: None
@@ -124,7 +124,7 @@ class Run:
             return ModelSpec(**fields, encoders=encoders)
 
     def write_spec(self, spec: ModelSpec, code: bytes) -> None:
-        """`code` is the user's own Python file, if the run needs one."""
+        """Writes inputs/, with a copy of the user's own `code` if the run needs any."""
         with atomic_write(self.folder / CONSTANTS) as file:
             np.savez(file, **traverse_util.flatten_dict(spec.constants, sep="/"))
         if code:

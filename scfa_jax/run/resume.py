@@ -41,7 +41,7 @@ def check_same_settings(run: Run, settings: Settings) -> None:
 def check_same_inputs(
     run: Run, before: ModelSpec, now: ModelSpec, changed_sources: Sequence[str]
 ) -> None:
-    """`changed_sources` are the settings whose outside files no longer give what the run has."""
+    """Refuses to resume with other data or code, or if the named settings' files have changed."""
     changes = data_changes(before.fingerprints, now.fingerprints) or [
         f"{key} gives another model" for key in changed_sources
     ]

@@ -48,12 +48,12 @@ def is_leader() -> bool:
 
 
 def all_devices() -> list[jax.Device]:
-    """Each process's devices together, so that its share of a batch is one stretch of rows."""
+    """All devices, ordered by process so that each process builds one stretch of a batch's rows."""
     return sorted(jax.devices(), key=lambda device: (device.process_index, device.id))
 
 
 def gather(value: Any) -> list[Any]:
-    """Each process's JSON value, in their order."""
+    """Collects a JSON value from every process, and returns them in the processes' order."""
     if jax.process_count() == 1:
         return [value]
     text = json.dumps(value).encode()
@@ -71,7 +71,7 @@ def leaders_arrays(tree: Any) -> Any:
 
 
 def local_copy(tree: Any) -> Any:
-    """Of arrays that every device holds whole, the copy on one of this process's."""
+    """Takes this process's copy of arrays that are replicated on every device."""
     return jax.tree.map(lambda x: x.addressable_data(0), tree)
 
 

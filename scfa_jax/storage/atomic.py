@@ -23,6 +23,6 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
 
 
 def remove_partial_files(folder: Path) -> None:
-    """Those that a kill left. Only for a folder that nothing else is writing to."""
+    """Deletes the partial files that a kill left. Nothing else may be writing to the folder."""
     for path in folder.glob(f".*.{'[0-9a-f]' * 32}"):
         path.unlink()

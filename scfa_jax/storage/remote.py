@@ -32,7 +32,7 @@ class Remote:
             )
 
     def listing(self) -> dict[str, Any]:
-        """For each file, something that changes when it does."""
+        """Lists the files, each with a version that changes when the file does."""
         with self._reaching():
             found = self._files.find(self._root, detail=True)
         versions = {
@@ -56,7 +56,7 @@ class Remote:
             self._files.pipe_file(f"{self._root}/{name}", data)
 
     def upload(self, path: Path, name: str) -> None:
-        """As a stream. gcsfs wraps a small file in MIME, where a last byte of 13 can get lost."""
+        """Uploads a file as a stream. gcsfs's other way can lose a last byte of value 13."""
         target = f"{self._root}/{name}"
         with path.open("rb") as file, self._reaching(), self._files.open(target, "wb") as there:
             shutil.copyfileobj(file, there)

@@ -50,7 +50,7 @@ def make_optimizer(model: SCFA) -> optax.GradientTransformation:
 
 
 def initial_state(model: SCFA, key: Array, initial: Variables, batch: Batch) -> TrainState:
-    """`initial` holds the constants and any pretrained weights. The other weights are drawn."""
+    """Draws the weights that `initial` lacks. It holds the constants and any pretrained weights."""
     weights: Any
     drawn = ["params", "batch_stats"]
     _, weights = model.apply(initial, batch, rngs={"params": key}, mutable=drawn)

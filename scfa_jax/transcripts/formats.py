@@ -92,7 +92,7 @@ def _read_delimited(path: Path, columns: Columns) -> Table:
 
 
 def _whisper_table(path: Path, lines: Sequence[str]) -> Table | None:
-    """Whisper's TSV has no quoting: a quote in it is part of the words."""
+    """Reads Whisper's TSV, which has no quoting: a quote in it is part of the words."""
     if not lines or lines[0].rstrip() != "\t".join(_WHISPER_COLUMNS):
         return None
     rows = []

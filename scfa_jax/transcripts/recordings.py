@@ -53,7 +53,7 @@ def with_recording(turns: Sequence[Turn], audio: Path) -> list[Turn]:
 
 
 def _first_untimed(turns: Sequence[Turn]) -> Turn | None:
-    """Only the first turn can start where the recording does, and only the last end with it."""
+    """Finds a turn that lacks a time. Only the first may lack its start, and the last its end."""
     for turn in turns:
         if (turn.start is None and turn is not turns[0]) or (
             turn.end is None and turn is not turns[-1]

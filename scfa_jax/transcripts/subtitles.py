@@ -108,7 +108,7 @@ def _pad_milliseconds(cues: Sequence[_Cue]) -> None:
 
 
 def _unroll(cues: list[_Cue]) -> list[_Cue]:
-    """YouTube's rolling captions open each cue with the last line of the one before."""
+    """Drops the line with which YouTube's rolling captions repeat the cue before."""
     rolled = [
         cue
         for last, cue in itertools.pairwise(cues)
@@ -123,7 +123,7 @@ def _unroll(cues: list[_Cue]) -> list[_Cue]:
 
 
 def _join_highlights(cues: Sequence[_Cue]) -> Iterator[_Cue]:
-    """Whisper's `highlight_words` repeats a cue to underline each word, and for each pause."""
+    """Joins the copies of a cue that Whisper's `highlight_words` makes for each word and pause."""
     held, held_words, reached, in_pause = None, "", 0, False
     for cue in cues:
         text = "\n".join(cue.lines)

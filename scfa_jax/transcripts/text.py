@@ -57,7 +57,7 @@ def read_text(path: Path) -> str:
 
 
 def _refuse_mixed_encodings(path: Path, data: bytes) -> None:
-    """One stray byte makes UTF-8 pass for a code page, which would garble all its other letters."""
+    """Refuses UTF-8 with a stray byte, which would pass for a code page and be garbled."""
     text = data.decode(errors="replace")
     stray = text.count("\ufffd")
     if 0 < stray <= len(text) - len(text.encode("ascii", "ignore")) - stray:

@@ -15,7 +15,7 @@ from scfa_jax.encoders.punctuation import plain_punctuation
 
 class Subwords:
     def __init__(self, tokenizer: str, max_tokens: int, *, causal: bool = False) -> None:
-        """`tokenizer` is the text of a tokenizer.json."""
+        """Builds the tokenizer from the text of a tokenizer.json."""
         import tokenizers  # Only runs with this encoder pay for the import.
 
         self._max_tokens = max_tokens

@@ -35,7 +35,7 @@ class GloveGruEncoder(Encoder):
         return [Segment(np.array(each, np.int32), i) for i, each in enumerate(ids) if each]
 
     def can_read(self, turn: Turn) -> bool:
-        """Punctuation and emoji do not count, even where they have a vector."""
+        """Whether the turn has a known word. Punctuation and emoji do not count."""
         return any(word in self._ids and any(map(str.isalnum, word)) for word in self._words(turn))
 
     def check(self, turn: Turn) -> None:

@@ -42,7 +42,7 @@ class BiGRU(nn.Module):
 
 
 class GloveGru(UtteranceModule):
-    """Without word vectors among the constants, it learns `sizes` embeddings of its own."""
+    """Eq. 1-3. Without word vectors among the constants, it learns `sizes` embeddings."""
 
     @nn.compact
     def __call__(self, rows: Rows, turns: int, *, train: bool) -> Utterances:

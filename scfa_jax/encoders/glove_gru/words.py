@@ -16,6 +16,6 @@ _UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U00
 
 
 def split_words(text: str, *, characters: bool = False) -> list[str]:
-    """With `characters`, each Chinese or Japanese character is a word, as no spaces part them."""
+    """Splits text in lower case. With `characters`, each Chinese or Japanese one is a word."""
     text = plain_punctuation(text).lower()
     return _WORD.findall(_UNSPACED.sub(r" \g<0> ", text) if characters else text)
