@@ -8,7 +8,7 @@ demo: install
 	$(BIN)/scfa --config=configs/demo.py
 
 test: $(VENV)/.dev
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -22,6 +22,11 @@ def pytest_configure(config):
         os.environ["HF_HUB_OFFLINE"] = "1"
 
 
+def pytest_collection_modifyitems(items):
+    """Starts with the files that train, so that the quick ones fill the workers' last minutes."""
+    items.sort(key=lambda item: item.path.parent.name not in ("tests", "training"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["SCFA_CACHE"] = str(tmp_path_factory.mktemp("cache"))

@@ -43,7 +43,7 @@ def test_two_dialogues_packed_in_a_row_equal_two_passes_of_the_original(name, tm
     reader = Subwords(files.path(TOKENIZER).read_text(encoding="utf-8"), 64)
     talks = [["the kettle is gone", "never again", "lovely"], ["is the kettle lovely"]]
     turns = [[Turn(speaker=text, text=text) for text in talk] for talk in talks]
-    passages = [reader.passages(talk)[0].ids for talk in turns]
+    passages = [reader.segments(talk)[0].values for talk in turns]
     columns = [np.stack([ids, np.arange(len(ids)), 0 * ids + i]) for i, ids in enumerate(passages)]
     ours, _ = jax.jit(Bert(sizes).apply)({"params": params}, *np.hstack(columns)[:, None])
     original = transformers.AutoModel.from_pretrained(source, dtype=torch.float32).eval()

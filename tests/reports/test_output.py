@@ -121,6 +121,7 @@ def test_csv_holds_every_field(tmp_path):
         ("end", "1.5"),
         ("channel", "0"),
         ("clock", "samples"),
+        ("id", ""),
         ("notes", "no_audio"),
         ("attended", "turn 1 (50%), turn 0 (25%)"),
         ("probability_confidence", "0.75"),
