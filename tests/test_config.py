@@ -97,9 +97,11 @@ def test_references_follow_overrides_and_a_plain_get_config_takes_variants(tmp_p
 
 
 def test_a_config_may_list_only_its_changes_and_is_left_as_it_was():
-    config = ConfigDict({"seed": 2})
-    settings = load_settings(config, {"model.layers": "2"})
-    assert (settings.seed, settings.model.layers, config.to_dict()) == (2, 2, {"seed": 2})
+    config = ConfigDict({"seed": 2, "data": {}})
+    config.data.split_seed = config.get_ref("seed") + 1
+    settings = load_settings(config, {"seed": "5", "model.layers": "2"})
+    assert (settings.data.split_seed, settings.model.layers) == (6, 2)
+    assert config.to_dict() == {"seed": 2, "data": {"split_seed": 3}}
 
 
 def test_help_lists_every_setting_with_a_description_and_the_version_is_told():
