@@ -25,14 +25,14 @@ class SoundFeatures(Features):
         extract: Callable[[list[Clip]], Iterable[ClipFeatures]] = lambda clips: (),
     ) -> None:
         self.turns, self.row_format, self.clips = turns, row_format, clips
-        self.store, self._extract = store, extract
+        self.store, self._extract, self._made = store, extract, {}
         # What is known of each clip so far. Frames are kept only as references into the store.
         self.found: dict[Any, ClipFeatures] = store.features if store else {}
 
     def for_turns(self, turns: Sequence[Turn]) -> "SoundFeatures":
         return SoundFeatures(turns, self.row_format, list(map(clip_of, turns)), store=self.store)
 
-    def segments(self, window: range) -> list[Segment]:
+    def _new_segments(self, window: range) -> list[Segment]:
         clips = self.clips[window.start : window.stop]
         frames = dict[Any, Any](self._frames(extraction_order(clips)))
         return [Segment(frames[clip], i) for i, clip in enumerate(clips) if clip in frames]

@@ -68,10 +68,13 @@ class Features:
         return Features(turns, self.row_format, self._make_segments)
 
     def segments(self, window: range) -> list[Segment]:
-        """The window's segments, with its turns numbered from 0."""
+        """The window's segments, with its turns numbered from 0. They are made once."""
         if window not in self._made:
-            self._made[window] = self._make_segments(self.turns[window.start : window.stop])
+            self._made[window] = self._new_segments(window)
         return self._made[window]
+
+    def _new_segments(self, window: range) -> list[Segment]:
+        return self._make_segments(self.turns[window.start : window.stop])
 
     def joined_segments(self, windows: Iterable[range]) -> list[Segment]:
         """The windows' segments, with the turns numbered through all of them."""
