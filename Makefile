@@ -20,7 +20,7 @@ install: $(VENV)/.installed
 
 # PyTorch and transformers, so that `make test` also compares the ported encoders with them.
 reference: $(VENV)/.dev
-	$(BIN)/pip install --quiet --editable '.[reference]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[reference]'
 
 $(VENV)/.installed: setup.cfg
 	$(PYTHON) -m venv $(VENV)
@@ -28,5 +28,5 @@ $(VENV)/.installed: setup.cfg
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.installed
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
 	touch $@
