@@ -57,6 +57,11 @@ def make_parser() -> argparse.ArgumentParser:
     train.add_argument(
         "--distributed", action="store_true", help="join the other processes of a pod or Slurm job"
     )
+    _add_eval_and_predict(commands)
+    return parser
+
+
+def _add_eval_and_predict(commands: Any) -> None:
     evaluate = commands.add_parser("eval", allow_abbrev=False, help="score a run's best model")
     source = evaluate.add_mutually_exclusive_group(required=True)
     source.add_argument("--split", choices=SPLITS, help="a split of the run's own corpus")
@@ -95,7 +100,6 @@ def make_parser() -> argparse.ArgumentParser:
             help="what the input's times count, if the recording's sound has gaps: a player's "
             "time, or decoded samples as in Whisper's transcripts; default: by the input's format",
         )
-    return parser
 
 
 def _sweep_parser(commands: Any) -> argparse.ArgumentParser:

@@ -89,7 +89,8 @@ def test_other_settings_or_data_are_refused_with_what_differs(manifest, finished
     assert re.search("the train split has other .*text", train(path, run).err)
     (vectors := tmp_path / "vectors.txt").write_text("the 1 2\n")
     assert "vectors gives another" in train(manifest, run, f"--config.text.vectors={vectors}").err
-    assert "has other" in scfa("eval", "--workdir", run, "--split=test", "--data", path).err
+    moved = scfa("eval", "--workdir", run, "--split=test", "--data", path)
+    assert re.search("the test split has other .*text", moved.err)
     for name in ("config.json", "history.jsonl", "test/metrics.json"):
         assert (run / name).read_text() == (finished / name).read_text()
 

@@ -1,5 +1,6 @@
 """`scfa sweep`, through the real entry point."""
 
+import re
 import shutil
 
 import numpy as np
@@ -48,7 +49,7 @@ def test_parts_add_up_to_one_sweep_that_is_not_trained_twice(sweep, tmp_path, ca
     assert sweep(*flags).result == whole.result
     assert "model.width was 12" in sweep(*flags, "--config.model.width=8").err
     tiny.write_manifest(tmp_path / "calls.csv", [tiny.changed(c, 0, text="new") for c in calls])
-    assert "cannot be resumed" in sweep(*flags).err
+    assert re.search("cannot be resumed(.|\n)*has other .*text", sweep(*flags).err)
 
 
 def test_runs_that_do_not_compare_make_no_tables(sweep, tmp_path, calls):
