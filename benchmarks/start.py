@@ -44,7 +44,7 @@ def real_shares(config: str, overrides: dict[str, str], devices: int) -> dict[st
     capacity = training_capacity(data, settings)
     plan = plan_steps(data, capacity, np.random.default_rng(0))
     counts = np.zeros((2, 2))
-    for (batch,) in training_batches(data, plan, capacity, Shard(devices, range(devices)), 1):
+    for (batch,) in training_batches(data, plan, capacity, Shard(devices, range(devices))):
         both = map(batch.rows.get, ("text", "audio"))
         counts += [((x.turn != PAD).sum(), x.turn.size) if x else (0, 0) for x in both]
     parts = zip(("real_words", "real_frames"), counts, strict=True)

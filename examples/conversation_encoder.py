@@ -1,7 +1,7 @@
 """A new conversation encoder, compared with SCFA in a sweep. This file is also the config.
 
 scfa sweep --config=examples/conversation_encoder.py --config.data.root=calls.csv \\
-  --variants=full,model.conversation=SpeakerMean --workdir=runs/speaker_mean
+  --variants=full,model.conversation=SpeakerMean --test=all --workdir=runs/speaker_mean
 scfa predict --workdir=runs/speaker_mean/model.conversation=SpeakerMean/seed0 \\
   --code=examples/conversation_encoder.py --input=call.srt
 """

@@ -1,7 +1,9 @@
 """The pytree that the model reads, and the axis legend of the whole project.
 
 turns      the step's turns: whole conversations end to end, then padding
-rows       rows of packed segments; the only axis that is split over devices
+groups     sets of whole conversations, which are read side by side; split over devices
+slots      places in a group, each of which holds a turn
+rows       rows of packed segments; split over devices
 positions  places in a row, each of which holds a word, a token, a frame or a vector
 words      positions that hold words or tokens
 frames     positions that hold 10 ms frames
@@ -42,8 +44,9 @@ class Rows(NamedTuple):
 class Batch(NamedTuple):
     turns: Turns
     rows: dict[str, Rows]  # By modality.
+    groups: Int[Array, "groups slots"] | None = None  # Turns by number. None: all are one group.
 
 
 def batch_prefix(*, turns: Any, rows: Any) -> Batch:
     """A tree prefix of a batch, such as its shardings or its axes under `pmap`."""
-    return Batch(turns, rows)
+    return Batch(turns, rows, groups=rows)

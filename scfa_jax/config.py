@@ -4,8 +4,10 @@ import ast
 import copy
 import difflib
 import inspect
+import itertools
+import re
 import runpy
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +25,10 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "no_speaker": {"model.conversation": "scfa", "model.speakers": False},
     "clstm": {"model.conversation": "clstm"},
     "dialogue_rnn": {"model.conversation": "dialogue_rnn"},
+    "iein": {"model.conversation": "iein"},
+    "bieru": {"model.conversation": "bieru"},
     "trmsm": {"model.conversation": "trmsm"},
+    "mm_dfn": {"model.conversation": "mm_dfn", "model.fusion": False},
     "no_conversation": {"model.conversation": "none", "model.fusion": False},
     "causal": {"model.causal": True},
     "pretrained": {
@@ -39,6 +44,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
         "train.label_smoothing": 0.1,
     },
 }
+_COMMA = re.compile(r",(?![^()]*\))")  # One that is not within a tuple's brackets.
 # What the kind "auto" stands for, without and with `model.pretrained`.
 AUTO_KINDS = {"text": ("glove_gru", "bert"), "audio": ("mel_cnn", "whisper")}
 
@@ -102,16 +108,18 @@ def _read_config(argument: str) -> ConfigDict:
 
 
 def sweep_commands(
-    argument: str, variants: str, overrides: Mapping[str, str]
+    argument: str, variants: str, overrides: Mapping[str, str], grid: Sequence[str] = ()
 ) -> dict[str, tuple[str, dict[str, str]]]:
     """The arguments of `load_settings` for each of a sweep's variants, by its name.
 
     `full` is the config as given, KEY=VALUE changes one setting, and + joins several changes.
+    Each variant is joined with every choice of values from the `grid`, a list of KEY=VALUE,VALUE.
     """
     name, _, given = argument.partition(":")
     commands = {}
-    for variant in _variant_names(variants):
-        parts = _variant_names(variant.replace("+", ","))
+    for variant, *point in itertools.product(_variant_names(variants), *map(_grid_axis, grid)):
+        parts = [*filter(None, map(str.strip, variant.split("+"))), *point]
+        parts = [part for part in dict.fromkeys(parts) if not (point and part == "full")]
         added = [part for part in parts if part != "full" and "=" not in part]
         changes = dict(part.split("=", 1) for part in parts if "=" in part)
         config = f"{name}:{','.join([given, *added]).strip(',')}"
@@ -119,6 +127,13 @@ def sweep_commands(
     if not commands:
         raise UserError("--variants names none. For the config as given, write --variants=full.")
     return commands
+
+
+def _grid_axis(text: str) -> list[str]:
+    key, _, values = text.partition("=")
+    if not _variant_names(values):
+        raise UserError(f"--grid={text} has no values. Write it as in --grid=model.layers=1,2.")
+    return [f"{key.strip()}={value}" for value in _variant_names(values)]
 
 
 def check_settings(values: Mapping[str, Any]) -> Settings:
@@ -166,7 +181,7 @@ def _assign(config: ConfigDict, key: str, value: Any) -> None:
 
 
 def _variant_names(variants: str) -> list[str]:
-    return list(dict.fromkeys(filter(None, map(str.strip, variants.split(",")))))
+    return list(dict.fromkeys(filter(None, map(str.strip, _COMMA.split(variants)))))
 
 
 def _find_config(name: str) -> Path:

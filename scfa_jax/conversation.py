@@ -49,6 +49,7 @@ class Conversation:
 class Corpus:
     emotions: tuple[str, ...]
     splits: Mapping[str, tuple[Conversation, ...]]  # Keys from SPLITS; no split is empty.
+    partial: str = ""  # How its counts differ from the official ones, if it is a published corpus.
 
     @property
     def conversations(self) -> list[Conversation]:

@@ -27,7 +27,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.handlers[0].addFilter(_mark_warnings)
     log.setLevel(logging.INFO)
-    logging.getLogger("absl").setLevel(logging.ERROR)
     try:
         options.run(options, overrides)
         sys.stdout.flush()

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
+NEUTRAL = "neutral"
 BINS = 15  # Of confidence, equally wide, as in Guo et al. (2017).
 TEMPERATURES = np.geomspace(0.1, 10, 201)
 RESAMPLES = 2000  # Of a bootstrap.
@@ -120,6 +121,7 @@ def score(
         "accuracy": float(confusion.trace() / len(labels)),
         "weighted_f1": float(f1 @ support / len(labels)),
         "macro_f1": float(f1[support + predicted > 0].mean()),
+        "micro_f1_without_neutral": _micro_f1(confusion, [e != NEUTRAL for e in emotions]),
         "loss": -float(log_probabilities[np.arange(len(labels)), labels].mean()),
         **_calibration(guesses == labels, np.exp(log_probabilities.max(-1))),
         "temperature": temperature,
@@ -131,6 +133,12 @@ def score(
         },
         "confusion": confusion.tolist(),
     }
+
+
+def _micro_f1(confusion: np.ndarray, counted: Sequence[bool]) -> float:
+    """The F1 of the counted emotions' turns and guesses together."""
+    totals = (confusion.sum(0) + confusion.sum(1)) @ counted
+    return float(2 * confusion.diagonal() @ counted / max(totals, 1))
 
 
 def _calibration(right: np.ndarray, confidence: np.ndarray) -> dict[str, Any]:

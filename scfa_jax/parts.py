@@ -20,7 +20,7 @@ class Parts:
             kind = self.code.find(key := f"{name}.kind", each.kind, ENCODERS[name], Encoder)
             self.encoders[name] = kind(name, settings)
             self.encoders[name].definition = self.code.checksums.get(key, "")
-        self._conversation = self.code.find(
+        self.conversation = self.code.find(
             "model.conversation", settings.model.conversation, CONVERSATION_ENCODERS, nn.Module
         )
 
@@ -30,4 +30,4 @@ class Parts:
 
     def model(self, emotions: int) -> SCFA:
         modules = tuple((name, each.module, each.sizes) for name, each in self.encoders.items())
-        return SCFA(self.settings, emotions, modules, self._conversation)
+        return SCFA(self.settings, emotions, modules, self.conversation)

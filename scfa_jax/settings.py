@@ -21,8 +21,8 @@ class Section(pydantic.BaseModel):
 
 
 class DataSettings(Section):
-    corpus: Literal["demo", "iemocap", "meld", "manifest"] = "manifest"
-    """demo, iemocap, meld, or manifest for your own data."""
+    corpus: Literal["demo", "iemocap", "meld", "dailydialog", "manifest"] = "manifest"
+    """demo, iemocap, meld, dailydialog, or manifest for your own data."""
     root: str = ""
     """A corpus folder or a manifest file. If empty, the corpus's default place."""
     prepared: str = ""
@@ -126,7 +126,8 @@ class ModelSettings(Section):
     dropout: Fraction = 0.3
     """Dropout above the utterance encoders."""
     conversation: str = "scfa"
-    """The conversation encoder: scfa, clstm, dialogue_rnn, trmsm, none, or a class in `code`."""
+    """The conversation encoder: scfa, clstm, dialogue_rnn, iein, bieru, trmsm, mm_dfn, none, or a
+    class in `code`."""
     context: bool = True
     """SCFA's attention over all turns (eq. 6)."""
     speakers: bool = True
@@ -159,6 +160,10 @@ class TrainSettings(Section):
     """A trained run's folder. Training starts from its model, and the labels may be new."""
     epochs: PositiveInt = 100
     """The most epochs."""
+    max_steps: NonNegativeInt = 0
+    """The most steps. The last epoch is cut short, and validated as any other. 0 sets no limit."""
+    choose_by: Literal["weighted_f1", "micro_f1_without_neutral"] = "weighted_f1"
+    """The validation F1 that chooses the best epoch: weighted_f1 or micro_f1_without_neutral."""
     patience: PositiveInt = 10
     """Stop after so many epochs without progress on validation."""
     stop_on: Literal["loss_and_f1", "loss"] = "loss_and_f1"
@@ -193,6 +198,10 @@ class TrainSettings(Section):
     """The share of a target's probability that is spread over all emotions."""
     save_minutes: NonNegativeFloat = 10.0
     """The time between checkpoints within an epoch."""
+    log_steps: PositiveInt = 50
+    """Log the loss after every so many steps, to TensorBoard and to a log that is no terminal."""
+    profile_steps: NonNegativeInt = 0
+    """Record so many steps with JAX's profiler, into the run's tensorboard/."""
     precision: Literal["auto", "bfloat16", "float32"] = "auto"
     """Of the utterance encoders' products in training: auto, bfloat16 or float32."""
     parallel: Literal["auto", "jit", "pmap"] = "auto"

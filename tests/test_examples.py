@@ -26,7 +26,7 @@ def sweep(manifest):
     config = f"--config={EXAMPLES / 'conversation_encoder.py'}:text_only"
     variants = "--variants=full,model.conversation=SpeakerMean", "--seeds=1"
     places = f"--config.data.root={manifest}", f"--workdir={manifest.parent / 'sweep'}"
-    assert scfa("sweep", config, *variants, *places, *QUICK).result
+    assert scfa("sweep", config, *variants, "--test=all", "--workers=1", *places, *QUICK).result
     return manifest.parent / "sweep"
 
 

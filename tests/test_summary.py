@@ -6,8 +6,9 @@ import scipy.stats
 from sklearn.metrics import f1_score
 
 from scfa_jax.config import load_settings
+from scfa_jax.experiments import summary as summary_module
 from scfa_jax.experiments.published import EMOTIONS, paper_figures
-from scfa_jax.experiments.summary import Result, summarise
+from scfa_jax.experiments.summary import Result
 from scfa_jax.metrics import score
 from scfa_jax.reports.tables import latex, markdown
 
@@ -18,16 +19,56 @@ def result(right, seed, config="iemocap", emotions=EMOTIONS, talks=40, copies=1,
     labels = np.random.default_rng(fold).integers(len(emotions), size=talks)
     is_right = np.random.default_rng([seed, fold]).random(talks) < right
     labels, guesses = np.repeat([labels, (labels + ~is_right) % len(emotions)], copies, 1)
-    metrics = score(labels, np.eye(len(emotions))[guesses], emotions)
-    pairs = enumerate(zip(labels, guesses, strict=True))
-    turns = [(f"{fold}_{i // copies}", emotions[a], emotions[b]) for i, (a, b) in pairs]
+    shares = 0.5 * np.eye(len(emotions))[guesses] + 0.5 / len(emotions)
+    records = [
+        {
+            "conversation": f"{fold}_{i // copies}",
+            "label": emotions[label],
+            "emotion": emotions[guess],
+        }
+        | {"probabilities": dict(zip(emotions, shares[i], strict=True))}
+        for i, (label, guess) in enumerate(zip(labels, guesses, strict=True))
+    ]
     settings = load_settings(config, {"seed": str(seed)}).updated("data", **data)
-    return Result(f"seed{seed}", settings, metrics, metrics, turns)
+    both = (
+        dict.fromkeys(("validation", "test"), x) for x in (score(labels, shares, emotions), records)
+    )
+    return Result(f"seed{seed}", settings, *both)
+
+
+def summarise(results, partial=""):
+    return summary_module.rank(results, partial) | summary_module.summarise(results)
 
 
 def pooled_f1(runs):
-    _, labels, guesses = zip(*(turn for run in runs for turn in run.predictions), strict=True)
-    return f1_score(labels, guesses, average="weighted")
+    records = [record for run in runs for record in run.records["test"]]
+    return f1_score(
+        *([r[key] for r in records] for key in ("label", "emotion")), average="weighted"
+    )
+
+
+def test_an_ensemble_takes_the_seeds_mean_probabilities():
+    runs = [result(0.7, seed, talks=200) for seed in range(3)]
+    votes = np.sum([[r["label"] == r["emotion"] for r in run.records["test"]] for run in runs], 0)
+    summary = summarise({"full": runs})
+    assert summary["variants"]["full"]["ensemble"]["accuracy"] == np.mean(votes >= 2)
+    assert f"| {100 * summary['ranking'][0]['ensemble']:.2f} |" in markdown(summary)
+    assert "Ensemble" not in markdown(summarise({"full": runs[:1]}))
+
+
+def test_every_table_from_part_of_a_corpus_says_so():
+    runs = {"full": [result(0.5, 0)]}
+    assert markdown(summarise(runs, "3 dialogues instead of 151")).count("on part of") == 3
+    assert "part of" not in markdown(summarise(runs))
+
+
+def test_dailydialogs_tables_give_micro_f1_without_neutral():
+    run = result(0.6, 0, "dailydialog")
+    labels, guesses = ([r[key] for r in run.records["test"]] for key in ("label", "emotion"))
+    expected = f1_score(labels, guesses, labels=list({*EMOTIONS} - {"neutral"}), average="micro")
+    summary = summarise({"full": [run]})
+    assert summary["ranking"][0]["validation"]["mean"] == pytest.approx(expected)
+    assert f"| {100 * expected:.2f} |" in markdown(summary)
 
 
 def test_seeds_give_means_deviations_and_a_one_tailed_test():
@@ -85,6 +126,7 @@ def test_one_run_on_one_conversation_claims_no_spread():
         ("meld:text_only,no_speaker", ("w/o SaTr, with speech and text", 0.6021)),
         ("iemocap:no_cfa", ("w/o CFA", 0.6288)),
         ("iemocap:no_cfa,no_context", None),
+        ("iemocap:mm_dfn", ("MM-DFN", 0.6541)),
         ("meld:no_conversation", None),
         ("meld:pretrained", None),
         ("manifest", None),

@@ -12,7 +12,7 @@ from scfa_jax.audio.log_mel import log_mel
 from tests import tiny
 from tests.command import read_json, read_lines, scfa
 
-QUICK = [*tiny.FLAGS, "--config.train.epochs=1", "--config.train.parallel=jit"]
+QUICK = [*tiny.FLAGS, "--config.train.epochs=1", "--config.train.parallel=jit", "--workers=1"]
 
 
 @pytest.fixture
@@ -50,6 +50,28 @@ def test_parts_add_up_to_one_sweep_that_is_not_trained_twice(sweep, tmp_path, ca
     assert "model.width was 12" in sweep(*flags, "--config.model.width=8").err
     tiny.write_manifest(tmp_path / "calls.csv", [tiny.changed(c, 0, text="new") for c in calls])
     assert re.search("cannot be resumed(.|\n)*has other .*text", sweep(*flags).err)
+
+
+def test_a_search_in_workers_scores_the_test_split_only_for_the_best_and_only_if_asked(
+    sweep, tmp_path
+):
+    flags, folder = ["--variants=no_conversation", "--seeds=1", "--workers=2"], tmp_path / "sweep"
+    search = sweep(*flags, "--grid=train.learning_rate=1e-9,0.3", "--config.train.warmup_steps=0")
+    assert "no_conversation+train.learning_rate=0.3/seed0: Epoch 1" in search.err
+    best, worst = ranking = search.result["ranking"]
+    assert best["validation"]["mean"] >= worst["validation"]["mean"]
+    assert "variants" not in search.result
+    assert not list(folder.glob("*/*/test"))
+    assert "Test" not in (folder / "tables.md").read_text()
+
+    flags = [*flags[:2], "--grid=train.learning_rate=1e-9,0.3", "--config.train.warmup_steps=0"]
+    chosen = sweep(*flags, "--test=best")
+    assert "Epoch 1" not in chosen.err
+    assert (chosen.result["ranking"], list(chosen.result["variants"])) == (
+        ranking,
+        [best["variant"]],
+    )
+    assert list(folder.glob("*/*/test")) == [folder / best["variant"] / "seed0/test"]
 
 
 def test_runs_that_do_not_compare_make_no_tables(sweep, tmp_path, calls):
@@ -93,6 +115,8 @@ def test_folds_share_one_extraction_and_keep_their_own_statistics(sweep, tmp_pat
         (["--variants=audio_only"], "contradict"),
         (["--variants=full,text_only"], "the same settings"),
         (["--variants=full,no_cfa"], "the same settings"),
+        (["--grid=data.split_seed=0,1"], "which a sweep's runs share"),
+        (["--grid=model.layers"], "has no values"),
         (["--folds=1"], "at least 2 folds"),
         (["--folds=2", "--fold_by=speaker"], "not allowed with"),
         (["--part=0/2"], "from 1 to N"),

@@ -12,7 +12,7 @@ from scfa_jax.conversation import Conversation, Turn, turn_ranges, turns_in
 from scfa_jax.data.batching import Shard, make_batch
 from scfa_jax.data.budgets import ShortRows, SingleRow
 from scfa_jax.data.dataset import Dataset
-from scfa_jax.data.plan import Capacity, training_capacity
+from scfa_jax.data.plan import Capacity
 from scfa_jax.data.windows import Window
 from scfa_jax.encoders.glove_gru.words import UNKNOWN
 from scfa_jax.experiments.prepare import prepare
@@ -128,6 +128,6 @@ def prepared_model(chosen):
     """A run's parts, what was prepared for them, their model, its first variables and a batch."""
     prepared = prepare(made := Parts(chosen))
     data, spec = prepared.datasets["train"], prepared.spec
-    example = make_batch(data, data.training_windows[:1], training_capacity(data, chosen))
+    example = make_batch(data, data.training_windows[:1], prepared.capacity)
     initial = prepared.weights | {"constants": spec.constants}
     return made, prepared, made.model(len(spec.emotions)), initial, example

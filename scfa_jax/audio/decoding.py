@@ -71,6 +71,13 @@ def convert(samples: np.ndarray, rate: int, channel: int | None) -> NDArray[np.f
     return np.concatenate([np.zeros(0, np.float32), *blocks])
 
 
+def stated_seconds(path: Path) -> float:
+    """A recording's length by its header, or 0 if that does not tell."""
+    with contextlib.suppress(UnreadableAudio), _opened(path) as container:
+        return (container.duration or 0) / av.time_base
+    return 0.0
+
+
 @contextlib.contextmanager
 def _opened(path: Path) -> Iterator[InputContainer]:
     """The open file. Faults in opening or reading it become `UnreadableAudio`."""

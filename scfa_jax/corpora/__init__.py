@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from scfa_jax.conversation import Corpus
-from scfa_jax.corpora.iemocap import read_iemocap
+from scfa_jax.corpora import dailydialog, iemocap
 from scfa_jax.corpora.manifest import read_manifest
 from scfa_jax.errors import UserError
 from scfa_jax.settings import DataSettings
+
+DEFAULT_PLACES = {"iemocap": iemocap.DEFAULT_PLACE, "dailydialog": dailydialog.DEFAULT_PLACE}
 
 
 def read_corpus(data: DataSettings, *, with_audio: bool) -> Corpus:
@@ -20,9 +22,11 @@ def read_corpus(data: DataSettings, *, with_audio: bool) -> Corpus:
 
         return read_demo()
     if name == "iemocap":
-        return read_iemocap(
+        return iemocap.read_iemocap(
             path, with_audio=with_audio, split_seed=seed, classes=data.classes, relabel=data.relabel
         )
+    if name == "dailydialog":
+        return dailydialog.read_dailydialog(path, split_seed=seed)
     if name == "meld":
         from scfa_jax.corpora.meld import read_meld  # So are its locks and progress bars.
 

@@ -75,12 +75,12 @@ def read_iemocap(
             )
     splits = complete_splits(given, root, split_seed)
     turn_count = _OFFICIAL_TURNS[classes] + relabel * len(RELABELLED)
-    warn_if_partial(
+    partial = warn_if_partial(
         root,
         found={"dialogues": sum(map(len, splits.values())), "turns": count_turns(splits, *splits)},
         official={"dialogues": 151, "turns": turn_count},
     )
-    return Corpus(emotions=tuple(dict.fromkeys(_TASKS[classes].values())), splits=splits)
+    return Corpus(tuple(dict.fromkeys(_TASKS[classes].values())), splits, partial)
 
 
 def _dialogues(root: Path) -> list[tuple[Path, str]]:

@@ -23,8 +23,10 @@ def read_meld(root: Path | None, *, with_audio: bool, split_seed: int) -> Corpus
             clips = found.get(names.clips, table.parent / names.clips) if with_audio else None
             given[split] = _read_split(split, table, clips)
     splits = complete_splits(given, root, split_seed)
-    warn_if_partial(root, {f"{s} turns": count_turns(splits, s) for s in SPLITS}, _OFFICIAL)
-    return Corpus(emotions=EMOTIONS, splits=splits)
+    partial = warn_if_partial(
+        root, {f"{s} turns": count_turns(splits, s) for s in SPLITS}, _OFFICIAL
+    )
+    return Corpus(EMOTIONS, splits, partial)
 
 
 def _read_split(split: str, path: Path, clips: Path | None) -> list[Conversation]:

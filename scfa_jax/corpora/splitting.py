@@ -69,16 +69,18 @@ def count_turns(splits: Splits, *names: str) -> int:
     return sum(len(each.turns) for name in names for each in splits.get(name, ()))
 
 
-def warn_if_partial(source: Path, found: Mapping[str, int], official: Mapping[str, int]) -> None:
-    differences = [
+def warn_if_partial(source: Path, found: Mapping[str, int], official: Mapping[str, int]) -> str:
+    """Also returns the differences, in words."""
+    differences = "; ".join(
         f"{found[name]:,} {name} instead of {count:,}"
         for name, count in official.items()
         if found[name] != count
-    ]
+    )
     if differences:
         _log.warning(
             "The counts in %s are not the official ones (%s). "
             "Scores will not be comparable with published ones.",
             source,
-            "; ".join(differences),
+            differences,
         )
+    return differences

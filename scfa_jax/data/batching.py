@@ -40,26 +40,27 @@ def training_batches(
     steps: Sequence[Step],
     capacity: Capacity,
     shard: Shard,
-    parts: int,
     place: Callable[[Batch], Batch] = lambda batch: batch,
 ) -> Iterator[list[Batch]]:
-    """Yields `parts` batches for each update of the weights, built and placed a little ahead."""
+    """Yields the batches for each update of the weights, built and placed a little ahead."""
 
     def make(group: Sequence[Step]) -> list[Batch]:
         budgets = {
             name: budget.tightened([dataset.room_of(name, step) for step in group], shard.devices)
             for name, budget in capacity.budgets.items()
         }
-        made = [make_batch(dataset, s, Capacity(capacity.turns, budgets), shard) for s in group]
+        grouping = capacity.grouping and capacity.grouping.enlarged(list(map(_lengths, group)))
+        fitted = capacity._replace(budgets=budgets, grouping=grouping)
+        made = [make_batch(dataset, step, fitted, shard) for step in group]
         # An epoch's last update may lack parts. Batches without labels stand in for them.
         unlabelled = made[0].turns._replace(label=np.full_like(made[0].turns.label, PAD))
-        made += [made[0]._replace(turns=unlabelled)] * (parts - len(made))
+        made += [made[0]._replace(turns=unlabelled)] * (capacity.parts - len(made))
         return list(map(place, made))
 
     with ThreadPoolExecutor(BUILDERS) as pool:
         ready: collections.deque[Future[list[Batch]]] = collections.deque()
-        for start in range(0, len(steps), parts):
-            ready.append(pool.submit(make, steps[start : start + parts]))
+        for start in range(0, len(steps), capacity.parts):
+            ready.append(pool.submit(make, steps[start : start + capacity.parts]))
             if len(ready) > PREFETCH:
                 yield ready.popleft().result()
         yield from (future.result() for future in ready)
@@ -68,7 +69,7 @@ def training_batches(
 def make_batch(
     dataset: Dataset, step: Step, capacity: Capacity, shard: Shard = ONE_DEVICE
 ) -> Batch:
-    """This process's part of a step's batch: all the turns, and the rows of its own devices."""
+    """This process's part of a step's batch: all the turns, and its devices' rows and groups."""
     rows = {}
     for name, features in dataset.features.items():
         segments = features.joined_segments(window.seen for window in step)
@@ -77,10 +78,18 @@ def make_batch(
         places[:, 0] -= each * shard.own.start
         shape = each * len(shard.own), length
         rows[name] = pad_rows(segments, places, shape, features.row_format)
-    index, lengths = seen_turns(step), [len(window.seen) for window in step]
+    index, lengths = seen_turns(step), _lengths(step)
     labels = np.where(is_scored(step), dataset.labels[index], PAD)
     levels = levels_of(dataset.features, index)
-    return Batch(pad_turns(lengths, dataset.speakers[index], labels, levels, capacity.turns), rows)
+    turns = pad_turns(lengths.tolist(), dataset.speakers[index], labels, levels, capacity.turns)
+    if not capacity.grouping:
+        return Batch(turns, rows)
+    by_device = np.split(capacity.grouping.place(lengths), shard.devices)
+    return Batch(turns, rows, np.concatenate(by_device[shard.own.start : shard.own.stop]))
+
+
+def _lengths(step: Step) -> np.ndarray:
+    return np.array([len(window.seen) for window in step])
 
 
 def whole_batch(dataset: Dataset) -> Batch:

@@ -8,6 +8,7 @@ import numpy as np
 from scfa_jax.audio.clips import Clip, ClipFeatures, clip_of, extraction_order
 from scfa_jax.batch import PAD
 from scfa_jax.conversation import Turn
+from scfa_jax.data.estimate import Estimate
 from scfa_jax.data.features import Features, Notes, RowFormat, Segment
 from scfa_jax.data.store import Store
 
@@ -21,7 +22,7 @@ class SoundFeatures(Features):
         row_format: RowFormat,
         clips: Sequence[Clip | None],
         *,
-        store: Store | None = None,
+        store: Store | Estimate | None = None,
         extract: Callable[[list[Clip]], Iterable[ClipFeatures]] = lambda clips: (),
     ) -> None:
         self.turns, self.row_format, self.clips = turns, row_format, clips

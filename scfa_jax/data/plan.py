@@ -10,6 +10,7 @@ import numpy as np
 from scfa_jax.batch import PAD
 from scfa_jax.data.budgets import Budget, make_budget
 from scfa_jax.data.dataset import Dataset
+from scfa_jax.data.groups import Grouping, choose_grouping
 from scfa_jax.data.packing import round_up
 from scfa_jax.data.windows import Window
 from scfa_jax.settings import Settings
@@ -25,22 +26,27 @@ class Capacity(NamedTuple):
 
     turns: int
     budgets: dict[str, Budget]  # By modality.
+    parts: int = 1  # So many steps make one update of the weights.
+    grouping: Grouping | None = None  # It depends on the devices, so the plan ignores it.
 
 
-def step_parts(dataset: Dataset, settings: Settings) -> int:
-    """How many parts a step is computed in. Each must be able to hold the longest window."""
-    longest = max(len(window.seen) for window in dataset.training_windows)
-    return max(min(settings.train.accumulate, int(_step_turns(dataset, settings) / longest)), 1)
+def training_capacity(
+    dataset: Dataset,
+    settings: Settings,
+    devices: int = 1,
+    *,
+    recurrent: bool = False,
+    share: float = 1.0,
+) -> Capacity:
+    """Room for a step's number of typical turns, and for the largest window.
 
-
-def _step_turns(dataset: Dataset, settings: Settings) -> float:
-    return min(settings.train.batch_turns, len(dataset.turns) / settings.train.min_steps)
-
-
-def training_capacity(dataset: Dataset, settings: Settings) -> Capacity:
-    """Room for a step's number of typical turns, and for the largest window."""
-    sizes = _sizes(dataset)
-    wanted = max(_step_turns(dataset, settings) / step_parts(dataset, settings), sizes[:, 0].max())
+    `share` is how much of the dataset will be trained on.
+    """
+    train, sizes = settings.train, _sizes(dataset)
+    step_turns = min(train.batch_turns, share * len(dataset.turns) / train.min_steps)
+    # Each part must be able to hold the longest window.
+    parts = max(min(train.accumulate, int(step_turns / sizes[:, 0].max())), 1)
+    wanted = max(step_turns / parts, sizes[:, 0].max())
     turns, *typical = wanted * sizes.sum(0) / sizes[:, 0].sum()
     formats = {name: each.row_format for name, each in dataset.features.items()}
     costliest = max(formats, key=lambda name: formats[name].spare_room)
@@ -53,7 +59,9 @@ def training_capacity(dataset: Dataset, settings: Settings) -> Capacity:
         )
         for name, positions in zip(formats, typical, strict=True)
     }
-    return Capacity(round_up(turns * spare_turns, 8), budgets)
+    turns = round_up(turns * spare_turns, 8)
+    grouping = choose_grouping(turns, sizes[:, 0], devices, recurrent=recurrent)
+    return Capacity(turns, budgets, parts, grouping)
 
 
 def plan_steps(dataset: Dataset, capacity: Capacity, shuffle: np.random.Generator) -> list[Step]:

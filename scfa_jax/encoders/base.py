@@ -72,11 +72,17 @@ class Encoder:
         return self.features
 
     def corpus_features(
-        self, splits: Mapping[str, Sequence[Turn]], *, training: bool, pool: Sequence[Turn] = ()
+        self,
+        splits: Mapping[str, Sequence[Turn]],
+        *,
+        training: bool,
+        pool: Sequence[Turn] = (),
+        estimate: bool = False,
     ) -> dict[str, Features]:
         """Each split's features, for reading many times.
 
         With `training`, the train split will be trained on. All folds share the turns of a `pool`.
+        With `estimate`, only the sizes will be used.
         """
         return {name: self.features(turns) for name, turns in splits.items()}
 

@@ -20,6 +20,7 @@ from scfa_jax.audio.faults import (
 from scfa_jax.audio.log_mel import RECIPE
 from scfa_jax.conversation import Turn
 from scfa_jax.data.clip_features import SoundFeatures
+from scfa_jax.data.estimate import Estimate
 from scfa_jax.data.features import Features, RowFormat
 from scfa_jax.data.store import Store
 from scfa_jax.encoders.base import Encoder
@@ -89,9 +90,19 @@ class ClipEncoder(Encoder):
         return features
 
     def corpus_features(
-        self, splits: Mapping[str, Sequence[Turn]], *, training: bool, pool: Sequence[Turn] = ()
+        self,
+        splits: Mapping[str, Sequence[Turn]],
+        *,
+        training: bool,
+        pool: Sequence[Turn] = (),
+        estimate: bool = False,
     ) -> dict[str, Features]:
         refuse_missing(every := [turn for turns in splits.values() for turn in turns])
+        if estimate:
+            extract = functools.partial(self.extract, training=training)
+            sizes = Estimate(map(clip_of, pool or every), extract, self.settings.audio.max_seconds)
+            estimated = SoundFeatures((), self.row_format, (), store=sizes)
+            return {name: estimated.for_turns(turns) for name, turns in splits.items()}
         shared = self._cached(pool, training=True) if pool else None
         features = {
             name: shared.for_turns(turns)

@@ -26,13 +26,12 @@ class PrecomputedModule(UtteranceModule):
     def __call__(self, rows: Rows, turns: int, *, train: bool) -> Utterances:
         # A missing value becomes the training set's mean.
         x = jnp.clip(jnp.nan_to_num(self.standardise(rows.values)), -LIMIT, LIMIT)
-        x = self.mean_by_turn(x, rows.turn, turns)
-        width, rate = (
-            self.settings.model.width,
-            self.settings.modalities[str(self.name)].feature_dropout,
-        )
-        hidden = nn.Dropout(rate)(nn.relu(nn.Dense(width, name="hidden")(x)), not train)
+        width = self.settings.model.width
+        rate = self.settings.modalities[str(self.name)].feature_dropout
+        hidden = nn.relu(nn.Dense(width, name="hidden")(x))
+        hidden = nn.Dropout(rate, rng_collection="rows")(hidden, not train)
         encoding = nn.Dense(width, name="project")(jnp.concatenate([x, hidden], -1))
+        encoding, x = (self.mean_by_turn(each, rows.turn, turns) for each in (encoding, x))
         return Utterances(encoding, x, self.present(rows.turn, turns))
 
 

@@ -5,10 +5,13 @@ import logging
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import jax
+
 from scfa_jax.conversation import SPLITS, Conversation, Corpus, turns_in
 from scfa_jax.corpora import read_corpus
-from scfa_jax.corpora.folds import fold_of
+from scfa_jax.corpora.folds import fold_of, held_out_parts
 from scfa_jax.data.dataset import Dataset
+from scfa_jax.data.plan import Capacity, training_capacity
 from scfa_jax.encoders.base import Encoder
 from scfa_jax.encoders.inputs import check_inputs
 from scfa_jax.experiments.overlap import content_keys, leave_out_trained
@@ -28,6 +31,7 @@ class Prepared(NamedTuple):
     datasets: dict[str, Dataset]
     spec: ModelSpec
     weights: dict[str, Any]  # Pretrained ones, to start from.
+    capacity: Capacity
 
 
 def whole_corpus(settings: Settings, encoders: Encoders) -> Corpus:
@@ -42,8 +46,11 @@ def load_corpus(settings: Settings, encoders: Encoders) -> Corpus:
     return dataclasses.replace(corpus, splits=splits)
 
 
-def prepare(parts: Parts, wanted: Collection[str] = SPLITS) -> Prepared:
-    """Fits the encoders, or loads them from the run to start from, and extracts the features."""
+def prepare(parts: Parts, wanted: Collection[str] = SPLITS, *, estimate: bool = False) -> Prepared:
+    """Fits the encoders, or loads them from the run to start from, and extracts the features.
+
+    With `estimate`, features that are slow to extract only get their sizes.
+    """
     settings, encoders = parts.settings, parts.encoders
     corpus = load_corpus(settings, encoders)
     check_inputs("train", turns_in(corpus.splits["train"]), encoders, need_all=True)
@@ -56,7 +63,9 @@ def prepare(parts: Parts, wanted: Collection[str] = SPLITS) -> Prepared:
             encoder.fit(corpus)
     splits = {name: split for name, split in corpus.splits.items() if name in wanted}
     pool = corpus.conversations if settings.data.is_folded else ()
-    datasets = make_datasets(splits, settings, corpus.emotions, encoders, training=True, pool=pool)
+    datasets = make_datasets(
+        splits, settings, corpus.emotions, encoders, training=True, pool=pool, estimate=estimate
+    )
     left_out = leave_out_trained(datasets, source, settings, corpus.emotions) if source else []
     weights = carry_weights(source, settings, corpus.emotions) if source else {"params": {}}
     for name, encoder in fresh.items():
@@ -73,7 +82,21 @@ def prepare(parts: Parts, wanted: Collection[str] = SPLITS) -> Prepared:
         window_turns=_scoring_window(datasets["train"], settings),
         fingerprints={split: fingerprint(each, encoders) for split, each in datasets.items()},
     )
-    return Prepared(datasets, spec, weights)
+    return Prepared(datasets, spec, weights, _capacity(parts, corpus, datasets["train"]))
+
+
+def _capacity(parts: Parts, corpus: Corpus, training: Dataset) -> Capacity:
+    """Folds take their sizes from the whole corpus, so that they share their compiled step."""
+    settings, share = parts.settings, 1.0
+    if settings.data.is_folded:
+        every = sorted(corpus.conversations, key=lambda each: each.id)
+        features = {name: f.for_turns(turns_in(every)) for name, f in training.features.items()}
+        training = Dataset(every, features, settings)
+        share = 0.9 * (1 - 1 / len(held_out_parts(corpus, settings.data)))
+    recurrent = getattr(parts.conversation, "is_recurrent", False)
+    return training_capacity(
+        training, settings, jax.device_count(), recurrent=recurrent, share=share
+    )
 
 
 def make_datasets(
@@ -84,6 +107,7 @@ def make_datasets(
     *,
     training: bool = False,
     pool: Sequence[Conversation] = (),
+    estimate: bool = False,
 ) -> dict[str, Dataset]:
     """Checks each split and extracts its features. `Encoder.corpus_features` has the options."""
     turns = {name: turns_in(conversations) for name, conversations in splits.items()}
@@ -93,7 +117,7 @@ def make_datasets(
         check_inputs(name, turns[name], encoders)
     pooled = turns_in(sorted(pool, key=lambda each: each.id))  # In the same order for every fold.
     features = {
-        modality: encoder.corpus_features(turns, training=training, pool=pooled)
+        modality: encoder.corpus_features(turns, training=training, pool=pooled, estimate=estimate)
         for modality, encoder in encoders.items()
     }
     return {

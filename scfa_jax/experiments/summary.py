@@ -11,7 +11,7 @@ import scipy.stats
 from jaxtyping import Float
 
 from scfa_jax.experiments.published import paper_figures
-from scfa_jax.metrics import bootstrap_interval, count_outcomes, weighted_f1
+from scfa_jax.metrics import bootstrap_interval, count_outcomes, score, weighted_f1
 from scfa_jax.settings import Settings
 
 OVERALL = ("accuracy", "weighted_f1", "macro_f1")
@@ -20,52 +20,92 @@ OVERALL = ("accuracy", "weighted_f1", "macro_f1")
 class Result(NamedTuple):
     folder: str
     settings: Settings
-    validation: Mapping[str, Any]
-    test: Mapping[str, Any]
-    predictions: Sequence[tuple[str, str, str]]  # Each test turn's conversation, label and guess.
+    metrics: Mapping[str, Mapping[str, Any]]  # By split.
+    records: Mapping[str, Sequence[Mapping[str, Any]]]  # By split, the labelled turns' predictions.
 
 
-def summarise(results: Mapping[str, Sequence[Result]]) -> dict[str, Any]:
-    """Builds summary.json. Every variant must have the same seeds and folds, in the same order."""
+Results = Mapping[str, Sequence[Result]]  # By variant, each with the same seeds and folds in order.
+
+
+def rank(results: Results, partial: str = "") -> dict[str, Any]:
+    """The part of summary.json that needs no test scores. `partial` is as in `Corpus`."""
     (first_name, first), *_ = results.items()
-    data = first[0].settings.data
-    variants = {name: _describe(runs) for name, runs in results.items()}
-    for name in results.keys() - {first_name}:
-        variants[name]["against_first"] = {
-            "t_test": {key: _t_test(first, results[name], key) for key in OVERALL},
-            "bootstrap": _bootstrap(first, results[name]),
+    data, metric = first[0].settings.data, first[0].settings.train.choose_by
+    ranking: list[dict[str, Any]] = [
+        {
+            "variant": name,
+            "validation": _spread([run.metrics["validation"][metric] for run in runs]),
+            "ensemble": _ensemble(runs, "validation", [metric]).get(metric),
         }
+        for name, runs in results.items()
+    ]
     return {
         "protocol": {
             "corpus": data.corpus,
+            "partial": partial,
+            "metric": metric,
             "seeds": sorted({run.settings.seed for run in first}),
             "folds": len({run.settings.data.fold for run in first}) * data.is_folded,
             "fold_by": data.fold_by,
             "first": first_name,
         },
-        "emotions": first[0].test["emotions"],
-        "variants": variants,
+        "ranking": sorted(ranking, key=lambda each: -each["validation"]["mean"]),
     }
 
 
-def _describe(runs: Sequence[Result]) -> dict[str, Any]:
+def summarise(results: Results) -> dict[str, Any]:
+    """The part of summary.json with the test scores."""
+    (first_name, first), *_ = results.items()
+    keys = list(dict.fromkeys([*OVERALL, first[0].settings.train.choose_by]))
+    variants = {name: _describe(runs, keys) for name, runs in results.items()}
+    for name in results.keys() - {first_name}:
+        variants[name]["against_first"] = {
+            "t_test": {key: _t_test(first, results[name], key) for key in keys},
+            "bootstrap": _bootstrap(first, results[name]),
+        }
+    return {"emotions": first[0].metrics["test"]["emotions"], "variants": variants}
+
+
+def _describe(runs: Sequence[Result], keys: Sequence[str]) -> dict[str, Any]:
+    tests, validations = ([run.metrics[split] for run in runs] for split in ("test", "validation"))
+
     def of_class(emotion: str, key: str) -> dict[str, Any]:
         """A fold with no turn of an emotion says nothing of it."""
-        scores = (run.test["per_class"][emotion] for run in runs)
+        scores = (test["per_class"][emotion] for test in tests)
         return _spread([each[key] for each in scores if each["support"]])
 
     return {
         "runs": [run.folder for run in runs],
-        **{key: _spread([run.test[key] for run in runs]) for key in OVERALL},
+        **{key: _spread([test[key] for test in tests]) for key in keys},
         "pooled_weighted_f1": _spread(weighted_f1(_counts(runs).sum(0)).tolist()),
+        "ensemble": _ensemble(runs, "test", keys),
         "per_class": {
             emotion: {"accuracy": of_class(emotion, "recall"), "f1": of_class(emotion, "f1")}
-            for emotion in runs[0].test["emotions"]
+            for emotion in tests[0]["emotions"]
         },
-        "validation_weighted_f1": _spread([run.validation["weighted_f1"] for run in runs]),
+        "validation_weighted_f1": _spread([each["weighted_f1"] for each in validations]),
         "paper": paper_figures(runs[0].settings),
         "against_first": None,
     }
+
+
+def _by_seed(runs: Sequence[Result], split: str) -> list[list[Mapping[str, Any]]]:
+    """Each seed's predictions. Its folds together make up one test."""
+    return [
+        [record for run in runs if run.settings.seed == seed for record in run.records[split]]
+        for seed in sorted({run.settings.seed for run in runs})
+    ]
+
+
+def _ensemble(runs: Sequence[Result], split: str, keys: Sequence[str]) -> dict[str, float]:
+    """The scores of the seeds' mean probabilities. There are none for a single seed."""
+    emotions, seeds = runs[0].metrics[split]["emotions"], _by_seed(runs, split)
+    if len(seeds) < 2:
+        return {}
+    shares = [[[r["probabilities"][name] for name in emotions] for r in each] for each in seeds]
+    labels = np.array([emotions.index(record["label"]) for record in seeds[0]])
+    scores = score(labels, np.log(np.mean(shares, 0) + 1e-12), emotions)
+    return {key: scores[key] for key in keys}
 
 
 def _spread(values: list[float]) -> dict[str, Any]:
@@ -78,7 +118,7 @@ def _spread(values: list[float]) -> dict[str, Any]:
 
 def _t_test(first: Sequence[Result], other: Sequence[Result], key: str) -> float | None:
     """The p-value that the first is no better. Folds pair the runs; seeds alone do not."""
-    ours, theirs = ([run.test[key] for run in runs] for runs in (first, other))
+    ours, theirs = ([run.metrics["test"][key] for run in runs] for runs in (first, other))
     with warnings.catch_warnings(action="ignore"):  # Of too few values, or equal ones.
         if first[0].settings.data.is_folded:
             # A fold's seeds share their test turns, so they count as one observation.
@@ -103,10 +143,9 @@ def _bootstrap(first: Sequence[Result], other: Sequence[Result]) -> dict[str, An
 
 def _counts(runs: Sequence[Result]) -> Float[np.ndarray, "conversations seeds 3 emotions"]:
     """The outcomes in each test conversation. A seed's folds make up one test."""
-    emotions, by_seed = runs[0].test["emotions"], []
-    for seed in sorted({run.settings.seed for run in runs}):
-        turns = (turn for run in runs if run.settings.seed == seed for turn in run.predictions)
-        ids, *names = zip(*turns, strict=True)
+    emotions, by_seed = runs[0].metrics["test"]["emotions"], []
+    for records in _by_seed(runs, "test"):
+        ids, *names = ([r[key] for r in records] for key in ("conversation", "label", "emotion"))
         labels, guesses = (np.array(list(map(emotions.index, each))) for each in names)
         by_seed.append(count_outcomes(labels, guesses, np.array(ids), len(emotions)))
     return np.stack(by_seed, 1)

@@ -1,6 +1,7 @@
 """`scfa sweep`: variants by seeds and folds, each an ordinary run, and then their tables."""
 
 import collections
+import functools
 import itertools
 import json
 import logging
@@ -11,16 +12,18 @@ from typing import Any, NamedTuple
 import jax
 
 from scfa_jax.config import flatten
+from scfa_jax.conversation import Corpus
 from scfa_jax.corpora.folds import fold_of, held_out_parts
 from scfa_jax.errors import UserError
 from scfa_jax.experiments.prepare import whole_corpus
-from scfa_jax.experiments.summary import Result, summarise
+from scfa_jax.experiments.summary import Result, rank, summarise
 from scfa_jax.experiments.train import train
 from scfa_jax.parts import Parts
 from scfa_jax.reports.tables import latex, markdown
-from scfa_jax.run.folder import PREDICTIONS, Run
+from scfa_jax.run.folder import PREDICTIONS, SCORED_SPLITS, Run
 from scfa_jax.run.locations import SCORES, open_run, read_file, write_file
 from scfa_jax.run.resume import data_changes, setting_changes
+from scfa_jax.runtime.workers import Slot, run_in_workers
 from scfa_jax.settings import Settings
 from scfa_jax.storage.cache import digest
 from scfa_jax.training.loop import is_finished
@@ -28,6 +31,11 @@ from scfa_jax.training.loop import is_finished
 log = logging.getLogger(__name__)
 
 SUMMARY = "summary.json"
+# The settings that say which turns are scored and how, and those that a sweep varies by itself.
+SHARED_KEYS = {
+    *("seed", "train.choose_by", "data.corpus", "data.classes", "data.relabel"),
+    *("data.split_by", "data.split_seed", "data.folds", "data.fold_by", "data.fold"),
+}
 TABLES = {"tables.md": markdown, "tables.tex": latex}
 
 
@@ -38,28 +46,35 @@ class Job(NamedTuple):
 
 
 def sweep(
-    variants: Mapping[str, Settings], workdir: str, seeds: int, part: tuple[int, int] = (1, 1)
+    variants: Mapping[str, Settings],
+    workdir: str,
+    seeds: int,
+    part: tuple[int, int],
+    slots: Sequence[Slot],
+    test: str,
 ) -> dict[str, Any] | None:
-    """Trains part `i` of `n` of the runs. Returns the summary, once every part is finished."""
+    """Trains part `i` of `n` of the runs. Returns the summary, once every part is finished.
+
+    `test` says which variants are scored on the test split: all, the best on validation, or none.
+    """
     workdir = workdir.rstrip("/")
-    _refuse_twins(variants)
+    _refuse_unequal(variants)
     _protect_files(workdir)
-    jobs = list(_jobs(variants, seeds))
-    own = jobs[part[0] - 1 :: part[1]]
-    for number, job in enumerate(own, 1):
-        log.info("Run %d of %d: %s", number, len(own), job.folder)
-        train(job.settings, f"{workdir}/{job.folder}", rescore=False)
-        jax.clear_caches()  # The next run's settings differ, so none would be used again.
-    runs = [open_run(f"{workdir}/{job.folder}", SCORES) for job in jobs]
-    finished = list(map(_result, runs, jobs))
-    if waiting := [job.folder for job, result in zip(jobs, finished, strict=True) if not result]:
-        log.info("The tables wait for %d run(s) of other parts, from %s", len(waiting), waiting[0])
+    first = next(iter(variants.values()))
+    corpus = whole_corpus(first, Parts(first).encoders)
+    jobs = list(_jobs(variants, corpus, seeds, needs_test=test != "none"))
+    _train(jobs[part[0] - 1 :: part[1]], workdir, slots, test=test == "all")
+    if not (results := _results(jobs, workdir, test=test == "all")):
         return None
-    _check_same_data(runs, jobs)
-    results = collections.defaultdict(list)
-    for job, result in zip(jobs, filter(None, finished), strict=True):
-        results[job.variant].append(result)
-    summary = summarise(results)
+    summary = rank(results, corpus.partial)
+    if test == "best":
+        best = [job for job in jobs if job.variant == summary["ranking"][0]["variant"]]
+        _train(best, workdir, slots, test=True)
+        results = _results(best, workdir, test=True)
+    if test == "none":
+        log.info("Once the settings are chosen, add --test=best for their test scores.")
+    else:
+        summary |= summarise(results)
     write_file(workdir, SUMMARY, json.dumps(summary, indent=2) + "\n")
     for name, render in TABLES.items():
         write_file(workdir, name, render(summary))
@@ -67,10 +82,48 @@ def sweep(
     return summary
 
 
-def _jobs(variants: Mapping[str, Settings], seeds: int) -> Iterator[Job]:
+def _train(jobs: Sequence[Job], workdir: str, slots: Sequence[Slot], *, test: bool) -> None:
+    """Where a run trains depends on its own settings and the slots, and not on the other runs."""
+    shared = []
+    # Runs that start together are of different variants, so that none compiles another's code.
+    for job in sorted(jobs, key=lambda job: (job.settings.seed, job.settings.data.fold)):
+        call = functools.partial(_train_one, job.settings, f"{workdir}/{job.folder}", test)
+        is_large = any(e.cores_as_devices == "no" for e in Parts(job.settings).encoders.values())
+        if len(slots) == 1 or (is_large and slots[0].is_cpu):
+            log.info("Run %s", job.folder)
+            call()
+        else:
+            shared.append((job.folder, call))
+    if shared:
+        log.info("%d run(s) on %d workers", len(shared), min(len(shared), len(slots)))
+        run_in_workers(shared, slots)
+
+
+def _train_one(settings: Settings, place: str, test: bool) -> None:
+    train(settings, place, rescore=False, test=test)
+    jax.clear_caches()  # The next run's settings differ, so none would be used again.
+
+
+def _results(jobs: Sequence[Job], workdir: str, *, test: bool) -> dict[str, list[Result]]:
+    """The runs' results by variant, or none while some runs are unfinished."""
+    runs = [open_run(f"{workdir}/{job.folder}", SCORES) for job in jobs]
+    finished = [_result(run, job, test) for run, job in zip(runs, jobs, strict=True)]
+    if waiting := [job.folder for job, result in zip(jobs, finished, strict=True) if not result]:
+        log.info("The tables wait for %d run(s) of other parts, from %s", len(waiting), waiting[0])
+        return {}
+    _check_same_data(runs, jobs)
+    results = collections.defaultdict(list)
+    for job, result in zip(jobs, filter(None, finished), strict=True):
+        results[job.variant].append(result)
+    return results
+
+
+def _jobs(
+    variants: Mapping[str, Settings], corpus: Corpus, seeds: int, *, needs_test: bool
+) -> Iterator[Job]:
     first = next(iter(variants.values()))
-    corpus, is_folded = whole_corpus(first, Parts(first).encoders), first.data.is_folded
-    if not (is_folded or "test" in corpus.splits):
+    is_folded = first.data.is_folded
+    if needs_test and not (is_folded or "test" in corpus.splits):
         raise UserError("The corpus has no test split to make tables of. Add one, or use --folds.")
     folds = len(held_out_parts(corpus, first.data)) if is_folded else 1
     if is_folded:
@@ -91,23 +144,25 @@ def _protect_files(workdir: str) -> None:
     if read_file(workdir, "config.json") is not None:
         raise UserError(f"{workdir} holds a run's config.json. Give the sweep its own --workdir.")
     taken = [name for name in (SUMMARY, *TABLES) if read_file(workdir, name) is not None]
-    if taken and b'"against_first"' not in (read_file(workdir, SUMMARY) or b""):
+    if taken and b'"protocol"' not in (read_file(workdir, SUMMARY) or b""):
         raise UserError(
             f"{workdir} is not a sweep, and a sweep would overwrite its {taken[0]}. "
             "Choose another --workdir."
         )
 
 
-def _refuse_twins(variants: Mapping[str, Settings]) -> None:
-    """Refuses two variants that would train the same model."""
+def _refuse_unequal(variants: Mapping[str, Settings]) -> None:
+    """Refuses two variants that would train the same model, or whose scores would not compare."""
     for (one, ours), (other, theirs) in itertools.combinations(variants.items(), 2):
         changes = flatten(ours.model_dump()).items() - flatten(theirs.model_dump()).items()
         idle = {"model.fusion"} if len(ours.modalities) == 1 else set()
         if {key for key, _ in changes} <= idle:
             raise UserError(f"{one} and {other} have the same settings here; drop one.")
+        if keys := sorted(key for key, _ in changes if key in SHARED_KEYS):
+            raise UserError(f"{one} and {other} differ in {keys[0]}, which a sweep's runs share.")
 
 
-def _result(run: Run, job: Job) -> Result | None:
+def _result(run: Run, job: Job, test: bool) -> Result | None:
     """The run's scores, if it has finished under these settings and not an earlier command's."""
     if not (stored := run.read_results()) or setting_changes(run.read_settings(), job.settings):
         return None
@@ -119,9 +174,12 @@ def _result(run: Run, job: Job) -> Result | None:
         )
     if not is_finished(history, job.settings.train):
         return None
-    records = run.read_lines(f"test/{PREDICTIONS}")
-    turns = [(r["conversation"], r["label"], r["emotion"]) for r in records if "label" in r]
-    return Result(job.folder, job.settings, metrics["validation"], metrics["test"], turns)
+    splits = SCORED_SPLITS if test else ("validation",)
+    if not metrics.keys() >= set(splits):
+        return None
+    lines = {split: run.read_lines(f"{split}/{PREDICTIONS}") for split in splits}
+    records = {split: [line for line in lines[split] if "label" in line] for split in splits}
+    return Result(job.folder, job.settings, metrics, records)
 
 
 def _check_same_data(runs: Sequence[Run], jobs: Sequence[Job]) -> None:

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from scfa_jax.corpora.iemocap import DEFAULT_PLACE
+from scfa_jax.corpora import DEFAULT_PLACES
 from scfa_jax.errors import UserError
 from scfa_jax.experiments.prepare import Prepared, prepare
 from scfa_jax.inference.recognizer import Recognizer
@@ -29,10 +29,13 @@ from scfa_jax.training.recorder import EpochRecorder
 log = logging.getLogger(__name__)
 
 
-def train(settings: Settings, workdir: Place, *, rescore: bool = True) -> dict[str, dict[str, Any]]:
+def train(
+    settings: Settings, workdir: Place, *, rescore: bool = True, test: bool = True
+) -> dict[str, dict[str, Any]]:
     """Trains or resumes a run, and returns its metrics by split. Other hosts get none.
 
     Without `rescore`, which is for one process, a finished run is only checked against its data.
+    Without `test`, the test split is not scored.
     """
     if settings.train.start_from and resolved(settings.train.start_from) == resolved(workdir):
         raise UserError(f"{workdir} is the run to start from. Give the new run another --workdir.")
@@ -44,8 +47,9 @@ def train(settings: Settings, workdir: Place, *, rescore: bool = True) -> dict[s
         with hosts.together():
             loss = (parts := Parts(settings)).loss()
             prepared = _prepare_run(run, parts) if run else prepare(parts, ["train"])
+        splits = [s for s in SCORED_SPLITS if s in prepared.datasets and (test or s != "test")]
         stored = run.read_results() if run and not rescore else None
-        if stored and is_finished(stored[0], settings.train):
+        if stored and is_finished(stored[0], settings.train) and stored[1].keys() >= set(splits):
             return stored[1]
         for encoder in parts.encoders.values():
             encoder.release()
@@ -57,9 +61,9 @@ def train(settings: Settings, workdir: Place, *, rescore: bool = True) -> dict[s
         model = parts.model(len(spec.emotions)).clone(dtype=compute_dtype(settings.train.precision))
         initial = prepared.weights | {"constants": spec.constants}
         recorder = _recorder(run, parts, prepared) if run else None
-        history = fit(model, loss, initial, prepared.datasets["train"], recorder)
+        history = fit(model, loss, initial, prepared.datasets["train"], prepared.capacity, recorder)
         with hosts.together():
-            results = _write_results(run, parts, prepared, history) if run else {}
+            results = _write_results(run, parts, prepared, history, splits) if run else {}
             stack.close()
         return results
 
@@ -95,30 +99,30 @@ def _recorder(run: Run, parts: Parts, prepared: Prepared) -> EpochRecorder:
         scores = score(validation.labels, logits, prepared.spec.emotions)
         return scores | {"temperature": fit_temperature(validation.labels, logits)}
 
-    return EpochRecorder(run, validate, parts.settings.train.save_minutes)
+    return EpochRecorder(run, validate, parts.settings.train)
 
 
 def _write_results(
-    run: Run, parts: Parts, prepared: Prepared, history: History
+    run: Run, parts: Parts, prepared: Prepared, history: History, splits: list[str]
 ) -> dict[str, dict[str, Any]]:
     best = run.read_model()
     log.info("Scoring the model of epoch %d", best.epoch)
     scorer = Scorer(parts, prepared.spec, best.weights)
     recognizer, metrics, records = Recognizer(scorer, best.temperature), {}, {}
-    for split in filter(prepared.datasets.__contains__, SCORED_SPLITS):
+    for split in splits:
         metrics[split], predictions = recognizer.evaluate_dataset(prepared.datasets[split])
         records[split] = [prediction.record() for prediction in predictions]
         run.write_lines(f"{split}/{PREDICTIONS}", records[split])
         run.write_json(f"{split}/{METRICS}", metrics[split])
     for warning in failure_signs(metrics["validation"]):
         log.warning("%s", warning)
-    run.write_text(REPORT, run_report(Path(run.place).name, history, metrics, records))
+    run.write_text(REPORT, run_report(Path(run.place).name, history, metrics, records, best.epoch))
     return metrics
 
 
 def data_paths(settings: Settings) -> dict[str, Path]:
     """The places of the corpus and its features, by setting. A downloaded corpus has none."""
-    root = settings.data.root or (DEFAULT_PLACE if settings.data.corpus == "iemocap" else "")
+    root = settings.data.root or DEFAULT_PLACES.get(settings.data.corpus, "")
     places = {"data.root": root} | {f"{n}.features": f for n, f in settings.feature_files.items()}
     return {
         key: Path(os.path.expanduser(place)).absolute()  # noqa: PTH111

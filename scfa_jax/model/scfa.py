@@ -1,5 +1,6 @@
 """The whole model: utterance and conversation encoders, fusion (eq. 12-15), classifier (16-17)."""
 
+import dataclasses
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,8 +13,11 @@ from jaxtyping import Array, Bool, Float
 from scfa_jax.batch import Batch, Rows, Turns
 from scfa_jax.conversation import MODALITIES
 from scfa_jax.model.attention import Attention
+from scfa_jax.model.baselines.bieru import BiERU
 from scfa_jax.model.baselines.clstm import ContextLSTM
 from scfa_jax.model.baselines.dialogue_rnn import DialogueRNN
+from scfa_jax.model.baselines.iein import IEIN
+from scfa_jax.model.baselines.mm_dfn import MMDFN
 from scfa_jax.model.baselines.no_conversation import NoConversation
 from scfa_jax.model.baselines.trmsm import TRMSM
 from scfa_jax.model.conversation_encoder import (
@@ -34,7 +38,10 @@ CONVERSATION_ENCODERS = {
     "scfa": ConversationEncoder,
     "clstm": ContextLSTM,
     "dialogue_rnn": DialogueRNN,
+    "iein": IEIN,
+    "bieru": BiERU,
     "trmsm": TRMSM,
+    "mm_dfn": MMDFN,
     "none": NoConversation,
 }
 
@@ -97,11 +104,13 @@ class SCFA(nn.Module):
     axis_name: str | None = None
 
     def __call__(self, batch: Batch, *, train: bool = False) -> Float[Array, "turns emotions"]:
+        return self.classify(self.encode_all(batch, train=train), batch.turns, train=train)
+
+    def encode_all(self, batch: Batch, *, train: bool = False) -> dict[str, Utterances]:
         turns = len(batch.turns.position)
-        utterances = {
+        return {
             name: self.encode(name, rows, turns, train=train) for name, rows in batch.rows.items()
         }
-        return self.classify(utterances, batch.turns, train=train)
 
     @nn.compact
     def encode(self, modality: str, rows: Rows, turns: int, *, train: bool = False) -> Utterances:
@@ -123,11 +132,7 @@ class SCFA(nn.Module):
         """Eq. 5-17: everything above the utterance encoders."""
         model = self.settings.model
         with matmul_precision(self.dtype):
-            intra = {
-                name: self.intra_modal(name, utterances[name], turns, train=train)
-                for name in MODALITIES
-                if name in utterances
-            }
+            intra = self.intra_modal(utterances, turns, train=train)
             features = list(intra.values())
             if model.fusion and len(intra) == 2:
                 features += self.cross_modal(intra, utterances, turns, train=train)
@@ -144,14 +149,23 @@ class SCFA(nn.Module):
 
     @nn.nowrap
     def intra_modal(
-        self, name: str, utterances: Utterances, turns: Turns, *, train: bool
-    ) -> Float[Array, "turns width"]:
-        """Eq. 5-11, or a baseline's conversation encoder."""
+        self, utterances: Mapping[str, Utterances], turns: Turns, *, train: bool
+    ) -> dict[str, Float[Array, "turns width"]]:
+        """Eq. 5-11 for each modality, or a baseline's conversation encoder."""
         model = self.settings.model
-        if name == "audio" and self.settings.audio.standard_level and model.conversation != "none":
-            utterances = Loudness(model, name="audio_loudness")(utterances, turns)
-        encoder = self.conversation(model, name=f"{name}_conversation")
-        return encoder(utterances, turns, train=train)
+        given = {name: utterances[name] for name in MODALITIES if name in utterances}
+        if "audio" in given and self.settings.audio.standard_level and model.conversation != "none":
+            given["audio"] = Loudness(model, name="audio_loudness")(given["audio"], turns)
+        fields = [field.name for field in dataclasses.fields(self.conversation)]
+        sizes = {"emotions": self.emotions} if "emotions" in fields else {}
+        if getattr(self.conversation, "spans_modalities", False):
+            return self.conversation(model, **sizes, name="conversation")(given, turns, train=train)
+        return {
+            name: self.conversation(model, **sizes, name=f"{name}_conversation")(
+                each, turns, train=train
+            )
+            for name, each in given.items()
+        }
 
     @nn.nowrap
     def cross_modal(

@@ -20,8 +20,12 @@ def run_report(
     history: Sequence[Mapping[str, Any]],
     metrics: Mapping[str, Mapping[str, Any]],
     predictions: Mapping[str, Sequence[Record]],
+    best: int | None,
 ) -> str:
-    """One self-contained page. `metrics` and `predictions` are keyed by split."""
+    """One self-contained page on a run whose `best` epoch was kept.
+
+    `metrics` and `predictions` are keyed by split.
+    """
     train, validation, f1 = (
         _curve(history, key) for key in ("train_loss", "validation_loss", "validation_weighted_f1")
     )
@@ -34,7 +38,7 @@ def run_report(
         errors={split: _confident_errors(predictions.get(split, ())) for split in metrics},
         colours={split: colours(scores["emotions"]) for split, scores in metrics.items()},
         epochs=len(epochs),
-        best=max(f1, key=f1.__getitem__, default=None),
+        best=best,
         curves={"train": train, "validation": validation, "f1": f1},
         axes={
             "epoch": count_axis(min(epochs, default=1), max(epochs, default=1)),

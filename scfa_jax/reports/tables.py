@@ -6,6 +6,10 @@ from typing import Any, NamedTuple
 
 Summary = Mapping[str, Any]
 
+METRIC_NAMES = {
+    "weighted_f1": "weighted F1",
+    "micro_f1_without_neutral": "micro-F1 without neutral",
+}
 _NONE = "-"
 _LATEX = {
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
@@ -52,27 +56,64 @@ def latex(summary: Summary) -> str:
 
 
 def _tables(summary: Summary) -> Iterator[Table]:
-    protocol, variants = summary["protocol"], summary["variants"]
+    protocol, variants = summary["protocol"], summary.get("variants", {})
     folds = f" and {protocol['folds']} folds" * bool(protocol["folds"])
     folds += f" by {protocol['fold_by']}" * bool(protocol["fold_by"])
-    caption = (
-        f"Test scores on {protocol['corpus']}, in percent: mean ± deviation over "
-        f"{len(protocol['seeds'])} seed(s){folds}. p: one-tailed t-test that {protocol['first']} "
-        f"has the higher weighted F1. Difference: in weighted F1 from {protocol['first']}, with "
-        "its 95% interval from a paired bootstrap over conversations."
+    corpus = protocol["corpus"]
+    if protocol["partial"]:
+        corpus = f"part of {corpus} ({protocol['partial']}), which compare with no published ones"
+    where = (
+        f"on {corpus}, in percent: mean ± deviation over {len(protocol['seeds'])} seed(s){folds}."
     )
+    ensemble = " Ensemble: the score of the seeds' mean probabilities." * (
+        len(protocol["seeds"]) > 1
+    )
+    if len(variants) < len(summary["ranking"]):
+        rows = [["Variant", METRIC_NAMES[protocol["metric"]], "Ensemble"]]
+        for each in summary["ranking"]:
+            rows.append([each["variant"], _spread(each["validation"]), _percent(each["ensemble"])])
+        yield Table(
+            f"Validation scores {where}{ensemble}", [row[: 2 + bool(ensemble)] for row in rows]
+        )
+    if variants:
+        yield _overall_table(summary, f"Test scores {where}", has_ensemble=bool(ensemble))
+        yield from _emotion_tables(summary)
+
+
+def _overall_table(summary: Summary, caption: str, *, has_ensemble: bool) -> Table:
+    protocol, variants = summary["protocol"], summary["variants"]
+    metric, first = protocol["metric"], next(iter(variants))
     columns = {"Validation wF1": "validation_weighted_f1", "Acc": "accuracy", "wF1": "weighted_f1"}
+    if metric not in columns.values():
+        columns[METRIC_NAMES[metric]] = metric
+    caption += (
+        f" p: one-tailed t-test that {first} has the higher {METRIC_NAMES[metric]}. Difference: in "
+        f"weighted F1 from {first}, with its 95% interval from a paired bootstrap over "
+        "conversations."
+    )
+    caption += (
+        f" Ensemble: the {METRIC_NAMES[metric]} of the seeds' mean probabilities." * has_ensemble
+    )
     if protocol["folds"]:
         columns["Pooled wF1"] = "pooled_weighted_f1"
         caption += " Pooled wF1 and Difference count each turn once; the rest, each fold."
-    header = ["Variant", *columns, "p", "Difference"]
+    header = ["Variant", *columns, *["Ensemble"] * has_ensemble, "p", "Difference"]
     rows = [[*header, "Paper's row", "Paper's Acc", "Paper's wF1"]]
     for name, scores in variants.items():
-        means = (_spread(scores[key]) for key in columns.values())
-        rows.append([name, *means, *_tests(scores["against_first"]), *_paper(scores["paper"])])
+        means = [_spread(scores[key]) for key in columns.values()]
+        means += [_percent(scores["ensemble"][metric])] if has_ensemble else []
+        rows.append(
+            [name, *means, *_tests(scores["against_first"], metric), *_paper(scores["paper"])]
+        )
     has_paper = any(scores["paper"] for scores in variants.values())
-    yield Table(caption, [row[: None if has_paper else len(header)] for row in rows])
+    return Table(caption, [row[: None if has_paper else len(header)] for row in rows])
 
+
+def _emotion_tables(summary: Summary) -> Iterator[Table]:
+    variants, part = (
+        summary["variants"],
+        " on part of the corpus" * bool(summary["protocol"]["partial"]),
+    )
     for key, title in (("accuracy", "accuracy"), ("f1", "F1")):
         rows = [["Variant", *summary["emotions"]]]
         for name, scores in variants.items():
@@ -80,13 +121,13 @@ def _tables(summary: Summary) -> Iterator[Table]:
             if (paper := scores["paper"]) and (theirs := paper["per_class"]):
                 figures = (_percent(theirs[emotion][key]) for emotion in summary["emotions"])
                 rows.append([f"Paper: {paper['row']}", *figures])
-        yield Table(f"Test {title} of each emotion, in percent.", rows)
+        yield Table(f"Test {title} of each emotion{part}, in percent.", rows)
 
 
-def _tests(tests: Summary | None) -> list[str]:
+def _tests(tests: Summary | None, metric: str) -> list[str]:
     if not tests:
         return [_NONE] * 2
-    p, drawn = tests["t_test"]["weighted_f1"], tests["bootstrap"]
+    p, drawn = tests["t_test"][metric], tests["bootstrap"]
     difference = f"{100 * drawn['weighted_f1_difference']:+.2f}"
     if drawn["low"] is not None:
         difference += f" ({100 * drawn['low']:+.2f} to {100 * drawn['high']:+.2f})"

@@ -51,7 +51,12 @@ class Best(NamedTuple):
 
 
 def best_epoch(history: History) -> int:
-    return max(history, key=lambda record: record["validation_weighted_f1"])["epoch"]
+    return max(history, key=validation_score)["epoch"]
+
+
+def validation_score(record: dict[str, Any]) -> float:
+    """The score that `train.choose_by` names. Runs before 0.4 chose by weighted F1."""
+    return record.get("validation_score", record["validation_weighted_f1"])
 
 
 def has_checkpoints(folder: Path) -> bool:

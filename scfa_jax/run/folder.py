@@ -89,7 +89,9 @@ class Run:
             return None
         with contextlib.suppress(OSError, ValueError, UserError):
             paths = {split: self.folder / split / METRICS for split in SCORED_SPLITS}
-            metrics = {split: json.loads(path.read_bytes()) for split, path in paths.items()}
+            metrics = {
+                split: json.loads(p.read_bytes()) for split, p in paths.items() if p.exists()
+            }
             return self.read_lines(HISTORY), metrics
         return None
 

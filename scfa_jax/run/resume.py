@@ -18,7 +18,9 @@ PLACES = {
 FREE_KEYS = PLACES | {
     "data.prepared",
     "train.epochs",
+    "train.log_steps",
     "train.parallel",
+    "train.profile_steps",
     "train.remat",
     "train.save_minutes",
 }

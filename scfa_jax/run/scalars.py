@@ -16,22 +16,20 @@ class Scalars:
         self._folder = folder
         self._writer: Any = None
 
-    def add(self, record: Mapping[str, float]) -> None:
-        """Writes each value of an epoch's record, with the epoch as its step."""
+    def add(self, step: int, values: Mapping[str, float]) -> None:
         # Slow to import: it imports PyTorch, where there is one.
         from tensorboardX.event_file_writer import EventsWriter
         from tensorboardX.proto.event_pb2 import Event, SessionLog
         from tensorboardX.summary import scalar
 
-        when = {"step": int(record["epoch"]), "wall_time": time.time()}
+        when = {"step": step, "wall_time": time.time()}
         if self._writer is None:
-            self._folder.mkdir(exist_ok=True)
+            self._folder.mkdir(parents=True, exist_ok=True)
             self._writer = EventsWriter(str(self._folder / "events"))
             # This makes TensorBoard hide what a killed run logged after its last checkpoint.
             self._writer.write_event(Event(session_log=SessionLog(status=SessionLog.START), **when))
-        for name, value in record.items():
-            if name != "epoch":
-                self._writer.write_event(Event(summary=scalar(name, value), **when))
+        for name, value in values.items():
+            self._writer.write_event(Event(summary=scalar(name, value), **when))
         self._writer.flush()
 
     def close(self) -> None:

@@ -22,7 +22,7 @@ def restart_with_huge_pages() -> None:
 
     That spares most page faults of the largest buffers. glibc reads the option only at start-up.
     """
-    if not _will_use_cpu():
+    if not will_use_cpu():
         return
     is_the_program = sys.argv[1:] == sys.orig_argv[1 - len(sys.argv) :]  # And not a notebook.
     if platform.libc_ver()[0] == "glibc" and is_the_program and "GLIBC_TUNABLES" not in os.environ:
@@ -30,7 +30,7 @@ def restart_with_huge_pages() -> None:
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], environment)
 
 
-def _will_use_cpu() -> bool:
+def will_use_cpu() -> bool:
     """Tells without importing JAX, which would take a second."""
     if platforms := os.environ.get("JAX_PLATFORMS"):
         return platforms.startswith("cpu")

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -27,23 +28,28 @@ def shardings(devices: Sequence[jax.Device]) -> tuple[NamedSharding, Batch]:
     return whole, batch_prefix(turns=whole, rows=NamedSharding(mesh, PartitionSpec("rows")))
 
 
-def start_devices() -> None:
+def start_devices(*, cpu_only: bool = False) -> None:
     """Starts the first of JAX_PLATFORMS by name, because JAX silently skips an absent GPU."""
+    if cpu_only:
+        jax.config.update("jax_platforms", "cpu")
     try:
-        jax.devices(os.environ.get("JAX_PLATFORMS", "").partition(",")[0] or None)
+        jax.devices((jax.config.values["jax_platforms"] or "").partition(",")[0] or None)
     except RuntimeError as error:
         raise UserError(f"JAX could not start its devices: {error}") from error
 
 
-def tune_process() -> None:
+def tune_process(*, distributed: bool = False) -> None:
     """Sets up the compilation cache and the allocator. Only the command should call this."""
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+    # Only process 0 writes the cache. Without a shared folder it alone would skip compiling, and
+    # other GPU hosts would wait for its share of the autotuning.
+    if not (distributed or "JAX_COMPILATION_CACHE_DIR" in os.environ):
         # The cache only saves time, so a read-only home goes without it.
         with contextlib.suppress(OSError):
             if os.access(folder := cache_folder("compiled"), os.W_OK):
                 jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
     keep_freed_memory()
+    logging.getLogger("absl").setLevel(logging.ERROR)
 
 
 def refuse_forked_process() -> None:

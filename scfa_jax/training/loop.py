@@ -16,18 +16,18 @@ from tqdm import tqdm
 from scfa_jax.batch import PAD, Batch
 from scfa_jax.data.batching import Shard, make_batch, training_batches
 from scfa_jax.data.dataset import Dataset
-from scfa_jax.data.plan import plan_steps, step_parts, training_capacity
+from scfa_jax.data.plan import Capacity, plan_steps
 from scfa_jax.errors import Stopped
 from scfa_jax.model.losses import LossFunction
 from scfa_jax.model.scfa import SCFA
 from scfa_jax.run.checkpoints import History, Progress, best_epoch
 from scfa_jax.runtime import hosts
+from scfa_jax.runtime.stopping import stop_requests
 from scfa_jax.settings import TrainSettings
 from scfa_jax.training.parallel import compile_step, place, replicate
 from scfa_jax.training.recorder import EpochRecorder, finite
 from scfa_jax.training.state import TrainState, Variables, initial_state
 from scfa_jax.training.step import Loss, StepConstants
-from scfa_jax.training.stopping import stop_requests
 
 log = logging.getLogger(__name__)
 
@@ -39,12 +39,13 @@ def fit(
     loss: LossFunction,
     initial: Variables,
     dataset: Dataset,
+    capacity: Capacity,
     recorder: EpochRecorder | None,
 ) -> History:
     """Trains from the run's latest checkpoint, or from the start if it has none."""
     seed, settings, devices = model.settings.seed, model.settings.train, hosts.all_devices()
-    capacity, shard = training_capacity(dataset, model.settings), Shard.of(devices)
-    if (parts := step_parts(dataset, model.settings)) < settings.accumulate:
+    shard = Shard.of(devices)
+    if (parts := capacity.parts) < settings.accumulate:
         log.warning("A step has room for %d part(s). For more, lower data.window_turns", parts)
     state, progress = _start(
         model, initial, make_batch(dataset, dataset.training_windows[:1], capacity), recorder
@@ -64,8 +65,10 @@ def fit(
         while not (stop or is_finished(progress.history, settings)):
             epoch = len(progress.history) + 1
             plan = plan_steps(dataset, capacity, np.random.default_rng([seed, epoch]))
+            if settings.max_steps:
+                plan = plan[: (settings.max_steps - _steps_in(progress.history)) * parts]
             left = plan[progress.steps * parts :]
-            stream = training_batches(dataset, left, capacity, shard, parts, to_devices)
+            stream = training_batches(dataset, left, capacity, shard, to_devices)
             count = -(-len(plan) // parts)
             state, stop = _train_epoch(step, state, progress, stream, count, recorder, requested)
             if not stop:
@@ -86,10 +89,16 @@ def is_finished(history: History, settings: TrainSettings) -> bool:
     """Whether to stop. F1 counts too, as it can rise while an overconfident model's loss does."""
     if not history:
         return False
+    if 0 < settings.max_steps <= _steps_in(history):
+        return True
     improved = min(history, key=lambda record: record["validation_loss"])["epoch"]
     if settings.stop_on == "loss_and_f1":
         improved = max(improved, best_epoch(history))
     return len(history) >= min(settings.epochs, improved + settings.patience)
+
+
+def _steps_in(history: History) -> int:
+    return history[-1]["steps"] if history else 0
 
 
 def class_weights(labels: np.ndarray, emotions: int, balance: float) -> np.ndarray:
@@ -126,6 +135,7 @@ def _train_epoch(
 ) -> tuple[TrainState, int]:
     """Advances `progress`. Returns the state, and the signal that cut the epoch short, or 0."""
     started, waiting = time.perf_counter() - progress.seconds, list[Loss]()
+    before = int(hosts.local_copy(state.step)) - progress.steps
     votes = STEPS_BETWEEN_VOTES if jax.process_count() > 1 else 1
 
     def settle(keep: int) -> None:
@@ -133,6 +143,9 @@ def _train_epoch(
             total, weight = jax.device_get(hosts.local_copy(waiting.pop(0)))
             progress.loss += finite(total)
             progress.weight += float(weight)
+            if recorder:
+                number = before + progress.steps - len(waiting)
+                recorder.monitor.add(number, float(total), float(weight))
         progress.seconds = time.perf_counter() - started
 
     name, hidden = f"Epoch {len(progress.history) + 1}", None if recorder else True

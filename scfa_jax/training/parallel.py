@@ -39,8 +39,8 @@ def place(model: SCFA, devices: Sequence[jax.Device], batch: Batch) -> Batch:
     if not _uses_pmap(model, devices):
         return Batch(*map(_from_local, shardings(devices)[1], batch))
     local = len(_local(devices))
-    split = jax.tree.map(lambda rows: rows.reshape(local, -1, *rows.shape[1:]), batch.rows)
-    return Batch(batch.turns, split)
+    split = jax.tree.map(lambda x: x.reshape(local, -1, *x.shape[1:]), (batch.rows, batch.groups))
+    return Batch(batch.turns, *split)
 
 
 def replicate(model: SCFA, devices: Sequence[jax.Device], tree: Any) -> Any:

@@ -8,10 +8,13 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from scfa_jax.errors import UserError
+from scfa_jax.reports.tables import METRIC_NAMES
 from scfa_jax.run.checkpoints import Progress, Saver, best_epoch, restore_latest
 from scfa_jax.run.folder import HISTORY, Run
 from scfa_jax.run.scalars import Scalars
 from scfa_jax.runtime.hosts import local_copy
+from scfa_jax.settings import TrainSettings
+from scfa_jax.training.monitor import StepMonitor
 from scfa_jax.training.state import TrainState, Variables
 
 log = logging.getLogger(__name__)
@@ -19,15 +22,17 @@ log = logging.getLogger(__name__)
 LONGEST_REST = 30.0  # Seconds for which a state may wait to be written.
 EPOCH_LINE = (
     "Epoch {epoch}: loss {train_loss:.3f}, validation loss {validation_loss:.3f}, "
-    "weighted F1 {validation_weighted_f1:.4f}, {utterances_per_s:.0f} utterances/s, {seconds:.1f} s"
+    "{metric} {validation_score:.4f}, {utterances_per_s:.0f} utterances/s, {seconds:.1f} s"
 )
 
 
 class EpochRecorder:
     def __init__(
-        self, run: Run, validate: Callable[[Variables], Mapping[str, Any]], save_minutes: float
+        self, run: Run, validate: Callable[[Variables], Mapping[str, Any]], settings: TrainSettings
     ) -> None:
-        self._run, self._validate, self._interval = run, validate, 60 * save_minutes
+        self._run, self._validate, self._interval = run, validate, 60 * settings.save_minutes
+        self._choose_by = settings.choose_by
+        self.monitor = StepMonitor(run.folder / "tensorboard", settings)
 
     def open(self, like: TrainState) -> tuple[TrainState | None, Progress]:
         """Restores the latest state and the progress that goes with it, if the run had begun."""
@@ -73,22 +78,28 @@ class EpochRecorder:
         scores = self._validate(local_copy(state.average))
         record = {
             "epoch": epoch,
+            "steps": int(local_copy(state.step)),
             "train_loss": progress.loss / progress.weight,
             "validation_loss": finite(scores["loss"]),
             "validation_weighted_f1": scores["weighted_f1"],
+            "validation_score": scores[self._choose_by],
             "temperature": scores["temperature"],
             "seconds": progress.seconds + time.perf_counter() - start,
             "utterances_per_s": turns / progress.seconds,
         }
         history = [*progress.history, record]
         is_best = best_epoch(history) == epoch
-        self._scalars.add(record)
+        self._scalars.add(epoch, {key: value for key, value in record.items() if key != "epoch"})
         self.save(state, Progress(history), is_best=is_best)
-        log.info("%s%s", EPOCH_LINE.format(**record), " (best)" if is_best else "")
+        log.info(
+            "%s%s",
+            EPOCH_LINE.format(metric=METRIC_NAMES[self._choose_by], **record),
+            " (best)" if is_best else "",
+        )
         return record
 
     def close(self) -> None:
-        with contextlib.closing(self._saver):
+        with contextlib.closing(self._saver), contextlib.closing(self.monitor):
             self._scalars.close()
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
+from flax import traverse_util
 from jaxtyping import Array, Float, Int
 
 from scfa_jax.batch import PAD, Batch
@@ -14,6 +15,7 @@ from scfa_jax.errors import UserError
 from scfa_jax.model.losses import LossFunction, cross_entropy
 from scfa_jax.model.outputs import Outputs
 from scfa_jax.model.scfa import SCFA
+from scfa_jax.training.forward import forward
 from scfa_jax.training.state import TrainState, Variables, make_optimizer
 
 
@@ -85,16 +87,8 @@ def _objective(
     key: Array,
 ) -> tuple[Array, tuple[Array, Any]]:
     """This batch's share of the step's loss; and the main loss's sum and the new statistics."""
-    turn_key, row_key = jax.random.split(key)
-    if model.axis_name is not None:
-        row_key = jax.random.fold_in(row_key, jax.lax.axis_index(model.axis_name))
-    logits, changed = model.apply(
-        statistics | {"params": params, "constants": constants.variables},
-        batch,
-        train=True,
-        rngs={"dropout": turn_key, "rows": row_key},
-        mutable=["batch_stats", "heads", "embeddings"],
-    )
+    variables = statistics | {"params": params, "constants": constants.variables}
+    logits, changed = forward(model, variables, batch, key)
     statistics, labels = dict(changed), batch.turns.label
     (embeddings,) = statistics.pop("embeddings")["turns"]
 
@@ -102,6 +96,9 @@ def _objective(
         losses = loss(Outputs(logits, embeddings), labels, model.settings)
         if losses.shape != labels.shape:
             raise UserError(f"train.loss must give each turn a loss, not the shape {losses.shape}.")
+        return weighted_sum(losses, labels)
+
+    def weighted_sum(losses: Array, labels: Array) -> Array:
         weights = turn_weights(labels, constants.class_weights)
         return jnp.where(labels == PAD, 0, weights * losses).sum()
 
@@ -109,7 +106,9 @@ def _objective(
     # Each further classifier has its own cross-entropy, over the turns that have its modality.
     auxiliary = [
         summed(cross_entropy, head_logits, jnp.where(present, labels, PAD))
-        for heads in statistics.pop("heads", {}).values()
+        for heads in traverse_util.flatten_dict(statistics.pop("heads", {})).values()
         for head_logits, present in heads
     ]
+    penalties = jax.tree.leaves(statistics.pop("penalties", {}))
+    auxiliary += (weighted_sum(each, labels) for each in penalties)
     return sum(auxiliary, total) / weight, (total, statistics)

@@ -16,7 +16,7 @@ from scfa_jax.conversation import Conversation, Turn
 from scfa_jax.data.batching import Shard, make_batch, training_batches
 from scfa_jax.data.clip_features import SoundFeatures
 from scfa_jax.data.packing import fill_rows
-from scfa_jax.data.plan import plan_steps, step_parts, training_capacity
+from scfa_jax.data.plan import plan_steps, training_capacity
 from scfa_jax.data.windows import crop_lengths, cut_windows, seen_turns
 from scfa_jax.encoders.mel_cnn.module import BLOCK, GAP
 from tests import tiny
@@ -61,7 +61,7 @@ def test_an_epoch_holds_every_turn_whole_and_once_in_at_most_two_shapes(shapes, 
     capacity = training_capacity(data, SETTINGS)
     judged, seen_shapes = [], set()
     plan = plan_steps(data, capacity, np.random.default_rng(0))
-    batches = training_batches(data, plan, capacity, Shard(devices, range(devices)), 1)
+    batches = training_batches(data, plan, capacity, Shard(devices, range(devices)))
     for index, (batch,) in zip(map(seen_turns, plan), batches, strict=True):
         judged += index[batch.turns.label[: len(index)] != PAD].tolist()
         seen_shapes.add(
@@ -99,7 +99,7 @@ def test_one_long_clip_does_not_pad_the_rows_of_every_step():
     steps = [data.training_windows[:2], data.training_windows[-1:]]
     usual, rare = (
         each[0].rows["audio"].turn
-        for each in training_batches(data, steps, capacity, Shard(4, range(4)), 1)
+        for each in training_batches(data, steps, capacity, Shard(4, range(4)))
     )
     assert usual.shape[1] <= 1536 < (rare != PAD).sum() == 4000
 
@@ -141,7 +141,7 @@ def test_each_process_reads_only_its_own_clips_and_their_shares_make_the_whole_b
 def test_accumulation_does_not_enlarge_a_step(turns, parts):
     chosen = tiny.settings(train__batch_turns=32, train__min_steps=1, train__accumulate=8)
     talks = [Conversation("c", (Turn(text="the", emotion="calm"),) * turns)] * 40
-    assert step_parts(tiny.dataset(talks, chosen), chosen) == parts
+    assert training_capacity(tiny.dataset(talks, chosen), chosen).parts == parts
 
 
 def test_steps_of_meld_like_dialogues_are_mostly_real_frames():

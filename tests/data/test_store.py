@@ -13,7 +13,7 @@ from scfa_jax.audio.decoding import decode, read_recording
 from scfa_jax.audio.level import at_standard_level
 from scfa_jax.audio.log_mel import log_mel
 from scfa_jax.conversation import Turn
-from scfa_jax.data import builder
+from scfa_jax.data import pieces
 from scfa_jax.data import store as store_module
 from scfa_jax.data.store import Store
 from scfa_jax.encoders.mel_cnn.encoder import MelCnnEncoder
@@ -36,14 +36,19 @@ def corpus_features(turns):
     MelCnnEncoder("audio", tiny.settings()).corpus_features({"train": turns}, training=True)
 
 
+@pytest.fixture(autouse=True)
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("SCFA_CACHE", str(tmp_path / "cache"))
+
+
 @pytest.fixture
 def clips(tmp_path):
     sounds = [tone(0.1 * i, 16_000, 100 * i) for i in range(1, 8)]
     return [clip(write_wav(tmp_path / f"{i}.wav", sound)) for i, sound in enumerate(sounds)]
 
 
-def test_the_store_returns_each_clips_features_across_shards_and_processes(clips, monkeypatch):
-    monkeypatch.setattr(builder, "CLIPS_PER_SHARD", 3)
+def test_the_store_returns_each_clips_features_across_pieces_and_processes(clips, monkeypatch):
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 100 * 240)
     monkeypatch.setattr(clips_module, "CLIPS_PER_PROCESS", 2)
     store = mel_store(clips * 2)
     expected = [at_standard_level(log_mel, decode(each.source)) for each in clips]
@@ -81,25 +86,55 @@ def test_making_a_store_uses_no_network_and_prints_nothing(clips, monkeypatch, c
     assert not capsys.readouterr().out
 
 
-def test_features_are_extracted_again_only_when_a_file_or_a_setting_changes(clips, monkeypatch):
-    decoded = []
+@pytest.fixture
+def decoded(monkeypatch):
+    """The files that were decoded."""
+    paths = []
     monkeypatch.setattr(
-        clips_module, "read_recording", lambda *a: decoded.append(a) or read_recording(*a)
+        clips_module, "read_recording", lambda *a: paths.append(a[0]) or read_recording(*a)
     )
+    return paths
 
-    def extracts(seconds):
+
+def test_only_clips_that_are_new_or_have_other_contents_are_extracted(clips, decoded):
+    def extracted(chosen, **settings):
         decoded.clear()
-        mel_store(clips, audio__max_seconds=seconds)
-        return bool(decoded)
+        mel_store(chosen, **settings)
+        return [int(path.stem) for path in decoded]
 
-    assert [extracts(45), extracts(45), extracts(0.3)] == [True, False, True]
+    assert [extracted(clips[:5]), extracted(clips), extracted(clips[2:])] == [
+        [*range(5)],
+        [5, 6],
+        [],
+    ]
+    assert extracted(clips[:2], audio__max_seconds=0.3) == [0, 1]
     before = clips[0].source.stat()
     write_wav(clips[0].source, tone(0.1, 16_000, 900))
     os.utime(clips[0].source, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert extracts(45)
+    clips[1].source.chmod(0o600)
+    clips[2] = clip(clips[2].source.rename(clips[2].source.with_name("20.wav")))
+    assert extracted(clips) == [0]
 
 
-def test_turns_are_cut_from_a_recording_that_is_decoded_once(tmp_path, monkeypatch):
+def test_an_extraction_that_was_cut_short_resumes_on_another_machine(
+    clips, decoded, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(pieces, "PIECE_SECONDS", 0)
+    encoder, shared = MelCnnEncoder("audio", tiny.settings()), str(tmp_path / "shared")
+
+    def interrupted(missing):
+        yield from encoder.extract(missing[:3], training=False)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        Store(clips, interrupted, encoder.recipe(training=False), encoder.frame_shape, shared)
+    monkeypatch.setenv("SCFA_CACHE", str(tmp_path / "other"))
+    store = mel_store(clips[:4], shared)
+    assert [int(path.stem) for path in decoded] == [0, 1, 2, 3]
+    assert [len(store.read(each)) for each in clips[:4]] == [11, 21, 31, 41]
+
+
+def test_turns_are_cut_from_a_recording_that_is_decoded_once(tmp_path, decoded):
     sides = np.stack([tone(2, 16_000, 200), tone(2, 16_000, 900)])
     path = write_wav(tmp_path / "call.wav", sides)
     cuts = [
@@ -108,12 +143,8 @@ def test_turns_are_cut_from_a_recording_that_is_decoded_once(tmp_path, monkeypat
         clip(path, 1, None, 0),
         clip(path, 3, 4, 0),
     ]
-    decoded = []
-    monkeypatch.setattr(
-        clips_module, "read_recording", lambda *a: decoded.append(a) or read_recording(*a)
-    )
     store = mel_store(cuts)
-    assert decoded == [(path, 0), (path, 1)]
+    assert decoded == [path, path], "once for each channel"
     expected = at_standard_level(log_mel, decode(path, 1)[8000:24_000])
     np.testing.assert_array_equal(store.read(cuts[1]), expected)
     assert [len(store.features[cut].frames) for cut in cuts] == [101, 101, 101, 0]

@@ -2,13 +2,15 @@
 
 import dataclasses
 
+import jax
 import numpy as np
 import pytest
+from jax.test_util import check_grads
 from scipy.special import expit, softmax
 
 from scfa_jax.conversation import Conversation
-from scfa_jax.model.baselines.clstm import LSTM
 from scfa_jax.model.baselines.dialogue_rnn import ThreeGRUs
+from scfa_jax.model.baselines.recurrence import LSTM
 from tests import tiny
 from tests.model.test_equations import SAME, SPEAKERS, dense, normal, run
 from tests.model.test_scfa import build
@@ -18,7 +20,10 @@ from tests.tiny import assert_close
 KNOWS = {
     "clstm": (True, False),
     "dialogue_rnn": (True, True),
+    "iein": (True, False),
+    "bieru": (True, False),
     "trmsm": (True, True),
+    "mm_dfn": (True, True),
     "no_conversation": (False, False),
 }
 EARLIER = np.tri(5, k=-1, dtype=bool)
@@ -75,7 +80,7 @@ def test_all_but_the_floor_use_turns_on_both_sides(baseline, talks):
     assert [differs(before[i], after[i]) for i in (1, 3)] == [KNOWS[name][0]] * 2
 
 
-@pytest.mark.parametrize("name", ["clstm", "dialogue_rnn", "trmsm"])
+@pytest.mark.parametrize("name", list(KNOWS)[:-1])
 def test_a_causal_baseline_uses_earlier_turns_only(name, talks):
     judge = judge_with(talks, f"causal,{name}")
     before, after = judge(talks[:1]), judge([tiny.changed(talks[0], 2, text="never again")])
@@ -86,6 +91,31 @@ def test_the_floor_hears_no_other_turn_through_the_fusion(talks):
     forward, _ = build(talks, tiny.settings("no_conversation"))
     changed = tiny.changed(talks[0], 4, text="never again", audio=None)
     assert_close(forward(tiny.batch([changed]))[:4], forward(tiny.batch(talks[:1]))[:4])
+
+
+def test_mm_dfn_fuses_the_modalities_in_its_own_graph(talks):
+    forward, variables = build(talks, tiny.settings("mm_dfn"))
+    assert not [name for name in variables["params"] if "_to_" in name or "_conversation" in name]
+    whole = forward(tiny.batch(talks))
+    assert_close(whole[5:8], forward(tiny.batch(talks[1:2]))[:3])
+    mute = forward(tiny.batch([tiny.changed(talks[0], 4, audio=None)]))
+    assert np.isfinite(mute).all()
+    assert differs(mute[:4], whole[:4])
+
+
+def test_a_recurrence_passes_over_an_absent_turn():
+    x, present = normal(5, 12), np.arange(5) != 2
+    for module, masks in ((LSTM(6), ()), (ThreeGRUs(6), (SAME,))):
+        out, variables = run(module, x, EARLIER & present, *masks)
+        without = [mask[present][:, present] for mask in (EARLIER, *masks)]
+        assert_close(out[present], module.apply(variables, x[present], *without))
+
+
+def test_the_scans_own_gradient_equals_the_numerical_one():
+    u = normal(5, 12)
+    _, variables = run(module := ThreeGRUs(6), u, EARLIER, SAME)
+    apply = jax.jit(lambda variables, u: module.apply(variables, u, EARLIER, SAME))
+    check_grads(apply, (variables, u), 1, ["rev"], eps=1e-3)
 
 
 def test_the_lstm_equals_its_equations():

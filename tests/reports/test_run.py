@@ -10,6 +10,7 @@ from scfa_jax.metrics import score
 from scfa_jax.reports.axis import value_axis
 from scfa_jax.reports.run_page import run_report
 from scfa_jax.reports.wording import printable
+from scfa_jax.run.checkpoints import best_epoch
 from tests.reports.examples import (
     assert_self_contained,
     parse,
@@ -52,7 +53,8 @@ def report(records=RECORDS, f1s=(0.3, 0.5, 0.5), *, name="run", splits=("validat
         for i, f1 in enumerate(f1s, 1)
     ]
     metrics = dict.fromkeys(splits, scores(records))
-    return parse(run_report(name, history, metrics, dict.fromkeys(splits, records)))
+    best = best_epoch(history) if history else None
+    return parse(run_report(name, history, metrics, dict.fromkeys(splits, records), best))
 
 
 def test_each_split_has_its_headline_and_section():
@@ -82,7 +84,7 @@ def test_a_score_stands_beside_its_interval_and_the_simpler_ways_to_guess():
     ],
 )
 def test_a_failed_run_is_called_so(change, sign):
-    page = parse(run_report("run", [], {"validation": scores(RECORDS) | change}, {}))
+    page = parse(run_report("run", [], {"validation": scores(RECORDS) | change}, {}, None))
     (shown,) = texts(page, ".failure")
     assert sign in shown
 

@@ -5,6 +5,7 @@ import optax
 import pytest
 
 from scfa_jax.batch import PAD
+from scfa_jax.data.groups import Grouping
 from scfa_jax.run.checkpoints import best_epoch
 from scfa_jax.training import step as step_module
 from scfa_jax.training.loop import class_weights, is_finished
@@ -36,7 +37,8 @@ def train(steps, parallel, devices, chosen=None):
         cores = jax.devices("cpu")[:devices]
         step = compile_step(model, cores, len(steps[0]))
         for parts in steps:
-            batches = [tiny.batch(talks, chosen, devices=devices) for talks in parts]
+            capacity = tiny.CAPACITY._replace(grouping=Grouping(4, 8) if devices > 1 else None)
+            batches = [tiny.batch(talks, chosen, capacity, devices) for talks in parts]
             state, loss = step(state, FIXED, [place(model, cores, each) for each in batches])
             losses.append(loss)
     return jax.device_get((state, losses))
@@ -61,6 +63,11 @@ def test_a_step_in_uneven_parts_equals_the_whole_step(steps):
     whole = train([steps[0] + steps[1]], "jit", 1, tiny.settings("text_only"))
     parts = train([tuple(steps)], "pmap", 2, tiny.settings("text_only", train__accumulate=2))
     tiny.assert_close(parts, whole)
+
+
+def test_conversations_side_by_side_train_as_they_do_end_to_end(steps):
+    chosen = tiny.settings("text_only,iein")
+    tiny.assert_close(train(steps[:1], "pmap", 2, chosen), train(steps[:1], "jit", 1, chosen), 1e-4)
 
 
 def test_the_loss_counts_labelled_turns_by_their_class_weight(steps):

@@ -5,10 +5,9 @@ import functools
 import logging
 from collections.abc import Sequence
 
-import jax
 import numpy as np
 
-from scfa_jax.conversation import Corpus, Turn, turns_in
+from scfa_jax.conversation import Conversation, Corpus, Turn, turns_in
 from scfa_jax.data.features import Segment
 from scfa_jax.encoders.base import Encoder
 from scfa_jax.encoders.glove_gru.module import GloveGru
@@ -28,7 +27,7 @@ class GloveGruEncoder(Encoder):
 
     @property
     def sizes(self) -> int:
-        return len(self.state.values["vocabulary"])
+        return self.state.values.get("rows", len(self.state.values["vocabulary"]))
 
     def segments(self, turns: Sequence[Turn]) -> list[Segment]:
         ids = ([self._ids.get(word, 0) for word in self._words(turn)] for turn in turns)
@@ -46,28 +45,38 @@ class GloveGruEncoder(Encoder):
             )
 
     def fit(self, corpus: Corpus) -> None:
-        text, training = self.settings.text, turns_in(corpus.splits["train"])
-        counts = collections.Counter(word for turn in training for word in self._words(turn))
+        text, is_folded = self.settings.text, self.settings.data.is_folded
+        counts, every = self._counts(corpus.splits["train"]), self._counts(corpus.conversations)
         if self._learns_embeddings:
             # Words seen once stay unknown, which trains the vector that new words will get.
             repeated = [word for word, count in counts.items() if count > 1]
             vocabulary = [UNKNOWN, *(sorted(repeated) if text.sort_vocabulary else repeated)]
-            self.state = EncoderState({"vocabulary": vocabulary})
+            # Folds have spare rows up to one size, so that they share their compiled code.
+            most = {"rows": 1 + sum(count > 1 for count in every.values())} if is_folded else {}
+            self.state = EncoderState({"vocabulary": vocabulary, **most})
             return
         # The slow reading of the file serves every fold. A run keeps only its own training words.
-        every = {word for turn in turns_in(corpus.conversations) for word in self._words(turn)}
-        words, vectors = load_vectors(text.vectors, every, text.common_words)
+        words, vectors = load_vectors(text.vectors, set(every), text.common_words)
         kept = [i for i, word in enumerate(words) if i <= text.common_words or word in counts]
         vocabulary = [words[i] for i in kept]
         known = sum(counts[word] for word in vocabulary) / counts.total()
         if known < 0.5:
             log.warning("Most training words have no vector. Is text.vectors for this language?")
         log.info("Word vectors cover %.1f%% of the training text", 100 * known)
-        self.state = EncoderState({"vocabulary": vocabulary}, {"vectors": vectors[kept]})
+        spare = (0, (len(words) - len(kept)) * is_folded), (0, 0)
+        self.state = EncoderState(
+            {"vocabulary": vocabulary}, {"vectors": np.pad(vectors[kept], spare)}
+        )
 
     def is_same(self, stored: EncoderState) -> bool:
-        ours, theirs = (jax.tree.leaves(each.constants) for each in (self.state, stored))
-        return super().is_same(stored) and all(map(np.array_equal, ours, theirs))
+        """Compares the words and their vectors, and not the spare rows."""
+        vocabulary = self.state.values["vocabulary"]
+        ours, theirs = (each.constants.get("vectors", ()) for each in (self.state, stored))
+        has_same_vectors = np.array_equal(ours[: len(vocabulary)], theirs[: len(vocabulary)])
+        return vocabulary == stored.values["vocabulary"] and has_same_vectors
+
+    def _counts(self, conversations: Sequence[Conversation]) -> collections.Counter[str]:
+        return collections.Counter(w for turn in turns_in(conversations) for w in self._words(turn))
 
     @property
     def _learns_embeddings(self) -> bool:

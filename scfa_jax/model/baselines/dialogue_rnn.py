@@ -1,16 +1,18 @@
 """DialogueRNN (Majumder et al. 2019), both ways and with attention. Listeners keep their state."""
 
+from typing import Any
+
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from scfa_jax.batch import Turns
 from scfa_jax.model.attention import MatchingAttention, masked_softmax
-from scfa_jax.model.baselines.directions import each_way, last_of
+from scfa_jax.model.baselines.recurrence import each_way, last_of, read_in_order
 from scfa_jax.model.conversation_encoder import visible_turns
 from scfa_jax.model.gru import gru_update
 from scfa_jax.model.utterances import Utterances
+from scfa_jax.runtime.scan import Multiply, scan_with_kernels
 from scfa_jax.settings import ModelSettings
 
 
@@ -32,31 +34,38 @@ class ThreeGRUs(nn.Module):
         kernels = self.param("kernels", init, (3, 2, self.units, gates))
         emotion_bias = self.param("emotion_bias", nn.initializers.zeros, (gates,))
 
-        def step(states: Array, turn: tuple[Array, ...]) -> tuple[Array, None]:
-            t, before, previous, own, query, to_global, to_party = turn
-            g, q, e = states[0, previous], states[1, own], states[2, previous]
-            context = masked_softmax(states[0, :-1] @ query, before) @ states[0, :-1]
-            g = gru_update(to_global + q @ global_gru[0], g @ global_gru[1], g)
-            q = gru_update(to_party + context @ party_gru[0], q @ party_gru[1], q)
-            e = gru_update(emotion_bias + q @ emotion_gru[0], e @ emotion_gru[1], e)
-            return states.at[:, t].set(jnp.stack([g, q, e])), None
+        def step(multiply: Multiply, states: Any, turn: Any) -> tuple[Any, Array]:
+            (history, parties), (t, before, previous, party, follows, is_seen, *given) = (
+                states,
+                turn,
+            )
+            query, to_global, to_party = given
+            g, q = (
+                jnp.where(previous < 0, 0, history[previous]),
+                jnp.where(follows, parties[party], 0),
+            )
+            context = masked_softmax(history @ query, before) @ history
+            g = gru_update(to_global + multiply(0, q), multiply(1, g), g)
+            new = gru_update(to_party + multiply(2, context), multiply(3, q), q)
+            return (history.at[t].set(g), parties.at[party].set(jnp.where(is_seen, new, q))), new
 
-        global_gru, party_gru, emotion_gru = map(tuple, kernels)
+        t, own = jnp.arange(len(u)), earlier & same_speaker
+        party = jnp.where(own.any(1), own.argmax(1), t)  # A speaker's first turn stands for them.
         turns = (
-            jnp.arange(len(u)),
-            earlier,
-            last_of(earlier),
-            last_of(earlier & same_speaker),
+            *(t, earlier, last_of(earlier), party, own.any(1), own.any(0)),
             nn.Dense(self.units, use_bias=False, name="query")(u),
             nn.Dense(gates, name="to_global")(u),
             nn.Dense(gates, name="to_party")(u),
         )
-        states, _ = jax.lax.scan(step, jnp.zeros((3, len(u) + 1, self.units)), turns)
-        return states[2, :-1]
+        start = (jnp.zeros((len(u), self.units)),) * 2
+        q = scan_with_kernels(step, [*kernels[0], *kernels[1]], start, turns)
+        # The emotion GRU feeds nothing back, so it runs afterwards.
+        return read_in_order(gru_update, kernels[2, 1], emotion_bias + q @ kernels[2, 0], earlier)
 
 
 class DialogueRNN(nn.Module):
     settings: ModelSettings
+    is_recurrent = True
 
     @nn.compact
     def __call__(
