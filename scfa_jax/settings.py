@@ -102,6 +102,8 @@ class AudioSettings(ModalitySettings):
     """Bring each clip to one level. Its loudness then counts only beside its speaker's others."""
     channels: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (32, 64, 128, 128)
     """mel_cnn: the widths of the four blocks."""
+    scoring_precision: Literal["bfloat16", "float32"] = "bfloat16"
+    """mel_cnn: what the convolutions' inputs are rounded to in scoring, on every machine."""
     warp: Fraction = 0.2
     """mel_cnn: the largest random stretch of the mel axis in training."""
     colour: NonNegativeFloat = 1.0

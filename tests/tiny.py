@@ -27,6 +27,7 @@ SIZES = {
     "model.heads": "2",
     "model.hidden": "16",
     "audio.channels": "(4,4,4,4)",
+    "audio.scoring_precision": "float32",  # So that tests can ask for exact equality.
     "text.vectors": "none",
 }
 FLAGS = [f"--config.{key}={value}" for key, value in SIZES.items()]

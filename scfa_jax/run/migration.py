@@ -23,7 +23,12 @@ def migrate_settings(values: dict[str, Any]) -> dict[str, Any]:
         "data": {"as_written": True, "split_by": "id"} | values["data"],
         "model": paper | model,
         "text": {"split_characters": False, "sort_vocabulary": False} | values["text"],
-        "audio": {"normalise": not has_whisper, "standard_level": False} | values["audio"],
+        "audio": {
+            "normalise": not has_whisper,
+            "standard_level": False,
+            "scoring_precision": "float32",
+        }
+        | values["audio"],
         "train": {"stop_on": "loss", "crop_turns": 0} | values["train"],
     }
 

@@ -15,6 +15,7 @@ from jaxtyping import Array, Bool, Float
 
 from scfa_jax.runtime import cpu_conv
 from scfa_jax.runtime.devices import on_cpu
+from scfa_jax.runtime.pooling import max_pool, unpool
 
 
 class Convolution(NamedTuple):
@@ -44,39 +45,27 @@ def convolve_and_pool(
     y = lax.conv_general_dilated(
         x.astype(dtype), kernel.astype(dtype), (1, 1), "SAME", dimension_numbers=axes
     )
-    return _pool_and_measure(y.astype(jnp.float32), real)
+    return _pool_and_measure(y, real)
 
 
 @jax.custom_vjp
 def _pool_and_measure(y: Array, real: Array) -> tuple[Array, Array]:
-    a, b, c, d = _corners(y)
-    early, late = jnp.maximum(a, b), jnp.maximum(c, d)
-    pooled = jnp.where(real[:, 1::2], jnp.maximum(early, late), early)
-    by_frame = jnp.stack([y.mean(2), (y * y).mean(2)])
-    return pooled, jnp.where(real[..., 0], by_frame, 0).sum((1, 2))
-
-
-def _corners(y: Array) -> list[Array]:
-    return [y[:, i::2, j : y.shape[2] // 2 * 2 : 2] for i in range(2) for j in range(2)]
+    return _forward(y, real)[0]
 
 
 def _forward(y: Array, real: Array) -> tuple[tuple[Array, Array], tuple[Array, Array, Array]]:
-    pooled, moments = _pool_and_measure(y, real)
-    return (pooled, moments), (y, real, pooled)
+    # The winning corner is kept, because XLA may hold `y` and its maxima at different precisions,
+    # and the gradient could then not find the winner by comparing them.
+    exact = y.astype(jnp.float32)
+    pooled, corner = max_pool(exact, real)
+    by_frame = jnp.stack([exact.mean(2), (exact * exact).mean(2)])
+    return (pooled, jnp.where(real[..., 0], by_frame, 0).sum((1, 2))), (y, real, corner)
 
 
 def _backward(kept: tuple[Array, Array, Array], grads: tuple[Array, Array]) -> tuple[Array, None]:
-    (y, real, pooled), (dpooled, (dfirst, dsecond)) = kept, grads
-    mels = y.shape[2]
-
-    def spread(x: Array) -> Array:
-        return jnp.pad(x.repeat(2, 1).repeat(2, 2), ((0, 0), (0, 0), (0, mels % 2), (0, 0)))
-
-    # Equal maxima, as in digital silence, share the gradient.
-    masked = jnp.where(real, y, jnp.nan)
-    ties = sum((corner == pooled).astype(y.dtype) for corner in _corners(masked))
-    dy = jnp.where(y == spread(pooled), spread(dpooled / jnp.maximum(ties, 1)), 0)
-    return jnp.where(real, dy + (dfirst + 2 * dsecond * y) / mels, 0), None
+    (y, real, corner), (dpooled, (dfirst, dsecond)) = kept, grads
+    dy = unpool(dpooled, corner, y.shape[2]) + (dfirst + 2 * dsecond * y) / y.shape[2]
+    return jnp.where(real, dy, 0).astype(y.dtype), None
 
 
 _pool_and_measure.defvjp(_forward, _backward)

@@ -15,9 +15,9 @@ from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from scfa_jax.runtime.cpu_matmul import packed, packed_product, unpacked
+from scfa_jax.runtime.pooling import max_pool, unpool
 
 LANES = 32
-HUGE = 1e30  # Taken from a padded frame, so that it wins no pool.
 SHIFTS = [(i, j) for i in range(3) for j in range(3)]
 
 
@@ -74,11 +74,8 @@ def _forward(x: Array, kernel: Array, real: Array, dtype: Any) -> tuple[Any, Any
         moments, *arrays = results
         y = packed_product(matrix.T, _patches(bordered, tile)).reshape(after, 2, mels, lanes)
         here = _take(real, tile, 2)
-        a, b, c, d = (y[:, i : i + 1, j : mels // 2 * 2 : 2] for i in range(2) for j in range(2))
-        early, late = jnp.maximum(a, b), jnp.maximum(c, d) + (here[:, 1:] - 1) * HUGE
-        corner = jnp.where(early >= late, jnp.where(a >= b, 0, 1), jnp.where(c >= d, 2, 3))
         seen = (y * here).reshape(after, -1)
-        parts = jnp.maximum(early, late), corner.astype(jnp.uint8), packed(y, dtype)
+        parts = *max_pool(y, here), packed(y, dtype)
         moments += jnp.stack([seen.sum(1), (seen * seen).sum(1)]) / mels
         return moments, *(
             _put(whole, tile, part) for whole, part in zip(arrays, parts, strict=True)
@@ -95,14 +92,9 @@ def _backward(dtype: Any, kept: Any, grads: Any) -> tuple[Array, Array, None]:
     (bordered, matrix, real, corners, outputs), (dpooled, dmoments) = kept, grads
     after, frames, mels, lanes = outputs.shape
     dfirst, dsecond = dmoments[..., None, None, None] / mels
-    corner = 2 * jnp.arange(2)[:, None, None] + jnp.arange(mels)[:, None] % 2
-
-    def spread(x: Array) -> Array:
-        return jnp.pad(x.repeat(2, 2), ((0, 0), (0, 0), (0, mels % 2), (0, 0)))
 
     def output_gradient(tile: Any) -> Array:
-        won = spread(_take(corners, tile, 1)) == corner
-        dy = jnp.where(won, spread(_take(dpooled, tile, 1)), 0)
+        dy = unpool(_take(dpooled, tile, 1), _take(corners, tile, 1), mels)
         dy += dfirst + 2 * dsecond * unpacked(_take(outputs, tile, 2))
         return packed(dy * _take(real, tile, 2), dtype)
 

@@ -166,7 +166,7 @@ def test_the_cpus_convolution_and_its_gradients_equal_the_plain_one(shape, dtype
 
 
 def test_the_pools_own_gradient_equals_automatic_differentiation():
-    y = normal(2, 8, 5, 3).round()  # Many are equal.
+    y = normal(2, 8, 5, 3)
     real = (np.arange(8) < np.array([[8], [5]]))[..., None, None]
     weights = normal(2, 4, 2, 3, seed=1) * real[:, ::2], normal(2, 3, seed=2)
     identity = np.pad(np.eye(3, dtype=np.float32)[None, None], ((1, 1), (1, 1), (0, 0), (0, 0)))
@@ -179,6 +179,15 @@ def test_the_pools_own_gradient_equals_automatic_differentiation():
         return cells.max((2, 4)), jnp.stack([(y**k * real).sum((0, 1)).mean(0) for k in (1, 2)])
 
     assert_close(*(jax.vjp(f, y)[1](weights) for f in (ours, plain)))
+
+
+def test_equal_maxima_pass_the_gradient_on_once():
+    def pooled(x):
+        real, kernel = np.ones((2, 4, 1, 1), bool), np.zeros((3, 3, 1, 1), np.float32)
+        kernel[1, 1] = 1
+        return convolution.convolve_and_pool(x, kernel, real, jnp.bfloat16)[0].sum()
+
+    assert jax.grad(pooled)(np.full((2, 4, 6, 1), 0.1, np.float32)).sum() == 2 * 2 * 3
 
 
 @pytest.mark.parametrize("relative", [False, True])

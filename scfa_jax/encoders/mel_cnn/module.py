@@ -122,7 +122,8 @@ class MelCnn(UtteranceModule):
     def blocks(self, x: Array, real: Array, *, train: bool) -> Array:
         convolution = fastest_convolution(len(x))
         x, real = convolution.to_layout(x, BLOCK), convolution.to_layout(real, BLOCK)
+        dtype = self.dtype if train else jnp.dtype(self.settings.audio.scoring_precision)
         for layer, channels in enumerate(self.settings.audio.channels):
-            block = LFLB(channels, convolution, self.dtype, self.axis_name, name=f"lflb_{layer}")
+            block = LFLB(channels, convolution, dtype, self.axis_name, name=f"lflb_{layer}")
             x, real = block(x, real, train=train), real[:, ::2]
         return convolution.from_layout(x)
