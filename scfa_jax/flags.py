@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from scfa_jax import __version__
-from scfa_jax.commands import labelling, training
+from scfa_jax.commands import export, labelling, training
 from scfa_jax.settings import Section, Settings
 
 OVERRIDE = "--config."
@@ -36,6 +36,7 @@ def make_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
     training.add_parsers(commands, listing)
     labelling.add_parsers(commands)
+    export.add_parser(commands)
     return parser
 
 
@@ -53,7 +54,8 @@ def parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, dict[str, str]]
     if flags and flags[0].startswith("-") and flags[0] not in ("-h", "--help", "--version"):
         flags.insert(0, "train")
     options = parser.parse_args(flags or ["train"])
-    if options.command not in ("train", "sweep") and (fixed := overrides.keys() - FEATURES):
+    allowed = FEATURES if options.command in ("eval", "predict") else set()
+    if options.command not in ("train", "sweep") and (fixed := overrides.keys() - allowed):
         advice = f"drop {OVERRIDE}{min(fixed)}"
         parser.error(f"{options.command} takes its settings from the run; {advice}")
     labelling.check_flags(parser, options)

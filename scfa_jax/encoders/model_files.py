@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import re
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ import safetensors.numpy
 
 from scfa_jax.errors import UserError
 from scfa_jax.storage.atomic import atomic_write
-from scfa_jax.storage.hub import HubError, hub_file
+from scfa_jax.storage.hub import HubError, hub_file, is_hub_name
 
 CONFIG, WEIGHTS, TOKENIZER = "config.json", "model.safetensors", "tokenizer.json"
 
@@ -31,7 +30,7 @@ class ModelFiles:
             if not (folder / name).is_file():
                 raise self.error(f"has no {name}")
             return folder / name
-        if not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", self.source):
+        if not is_hub_name(self.source):
             raise self.error("is neither a folder nor a name on the Hugging Face hub")
         try:
             return hub_file(self.source, name)

@@ -1,17 +1,39 @@
 """Builds a run's trained model from its folder."""
 
+from typing import NamedTuple
+
 from scfa_jax.errors import UserError
 from scfa_jax.inference.parameters import check_parameters
 from scfa_jax.inference.scoring import Scorer
 from scfa_jax.parts import Parts
+from scfa_jax.run.checkpoints import Best
 from scfa_jax.run.folder import CODE, Run
+from scfa_jax.spec import ModelSpec
+
+
+class Loaded(NamedTuple):
+    parts: Parts
+    spec: ModelSpec
+    best: Best
 
 
 def load_scorer(run: Run, code: str) -> tuple[Scorer, float]:
-    """The best epoch's model and its temperature. Only a file given as `code` is ever run."""
+    """The best epoch's model and its temperature."""
+    parts, spec, best = load_model(run, code)
+    return Scorer(parts, spec, best.weights), best.temperature
+
+
+def needed_code(spec: ModelSpec) -> dict[str, str]:
+    """Checksums of the user's own definitions that prediction needs, by setting."""
+    return {key: checksum for key, checksum in spec.code.items() if key != "train.loss"}
+
+
+def load_model(run: Run, code: str) -> Loaded:
+    """Reads and checks the best epoch's model. Only a file given as `code` is ever run."""
     settings, spec = run.read_settings(), run.read_spec()
-    needed = {key: checksum for key, checksum in spec.code.items() if key != "train.loss"}
-    copy = f"The run keeps a copy of it as {run.place}/{CODE}; pass that only if you trust it."
+    needed, copy = needed_code(spec), "Ask its author for the file, and read it first."
+    if (run.folder / CODE).exists():
+        copy = f"The run keeps a copy of it as {run.place}/{CODE}; pass that only if you trust it."
     if needed and not code:
         raise UserError(
             f"{run.place} was trained with its author's own code for {' and '.join(needed)}. "
@@ -29,6 +51,5 @@ def load_scorer(run: Run, code: str) -> tuple[Scorer, float]:
         if name not in spec.encoders:
             raise UserError(f"{run.place} was trained without {name}. Restore its config.json.")
         encoder.load(spec.encoders[name], run.inputs)
-    scorer = Scorer(parts, spec, best.weights)
-    check_parameters(scorer.model, best.weights["params"], run.place)
-    return scorer, best.temperature
+    check_parameters(parts.model(len(spec.emotions)), best.weights["params"], run.place)
+    return Loaded(parts, spec, best)

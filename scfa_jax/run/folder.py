@@ -28,6 +28,7 @@ LIBRARIES = ("scfa_jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "
 SCORED_SPLITS = ("validation", "test")
 METRICS, PREDICTIONS, REPORT = "metrics.json", "predictions.jsonl", "report.html"
 HISTORY = "history.jsonl"
+EXPORT = "scfa_export.json"  # An exported model has this file, and a run does not.
 SPEC, CONSTANTS, CODE = "inputs/inputs.json", "inputs/constants.npz", "inputs/code.py"
 RESULTS = (
     REPORT,
@@ -50,6 +51,11 @@ class Run:
     @contextlib.contextmanager
     def claim(self) -> Iterator[None]:
         """Keeps a second writer out. The system drops the lock when its process dies."""
+        if (self.folder / EXPORT).exists():
+            raise UserError(
+                f"{self.place} is an exported model, which training would overwrite. Give it as "
+                "--config.train.start_from, with another --workdir."
+            )
         if (self.folder / "config.json").exists():
             self.read_settings()
         elif taken := [name for name in OUTPUTS if (self.folder / name).exists()]:
@@ -95,15 +101,22 @@ class Run:
             return self.read_lines(HISTORY), metrics
         return None
 
+    def read_metrics(self, epoch: int) -> dict[str, dict[str, Any]]:
+        """The metrics of each split that the model of this epoch was scored on."""
+        with contextlib.suppress(UserError, ValueError):  # A shared run has no history.
+            if best_epoch(self.read_lines(HISTORY)) != epoch:
+                return {}
+        metrics = {}
+        for split in SCORED_SPLITS:
+            with self._reading(f"{split}/{METRICS}") as path:
+                metrics |= {split: json.loads(path.read_bytes())} if path.exists() else {}
+        return metrics
+
     def read_settings(self) -> Settings:
         """The stored settings of any format. They name no `code`, which only a user may give."""
         with self._reading("config.json") as path:
             values = json.loads(path.read_bytes())
-            if (version := values.pop("format_version")) > FORMAT_VERSION:
-                raise UserError(
-                    f"{self.place} has format version {version}, and this scfa_jax reads up to "
-                    f"{FORMAT_VERSION}. Upgrade scfa_jax."
-                )
+            self._check_version(values.pop("format_version"), FORMAT_VERSION)
             del values["versions"]
             return check_settings(migrate_settings(values) | {"code": ""})
 
@@ -113,10 +126,7 @@ class Run:
         self.write_json("config.json", header | settings.model_dump())
 
     def read_spec(self, *, with_constants: bool = True) -> ModelSpec:
-        constants = {}
-        if with_constants:
-            with self._reading(CONSTANTS) as path, np.load(path) as arrays:
-                constants = traverse_util.unflatten_dict(dict(arrays), "/")
+        constants = self.read_constants() if with_constants else {}
         with self._reading(SPEC) as path:
             fields = migrate_spec(json.loads(path.read_bytes()))
             encoders = {
@@ -125,6 +135,10 @@ class Run:
             }
             return ModelSpec(**fields, encoders=encoders)
 
+    def read_constants(self) -> dict[str, Any]:
+        with self._reading(CONSTANTS) as path, np.load(path) as arrays:
+            return traverse_util.unflatten_dict(dict(arrays), "/")
+
     def write_spec(self, spec: ModelSpec, code: bytes) -> None:
         """Writes inputs/, with a copy of the user's own `code` if the run needs any."""
         with atomic_write(self.folder / CONSTANTS) as file:
@@ -132,6 +146,10 @@ class Run:
         if code:
             with atomic_write(self.folder / CODE) as file:
                 file.write(code)
+        self.write_spec_fields(spec)
+
+    def write_spec_fields(self, spec: ModelSpec) -> None:
+        """Writes all of the spec but its constants."""
         states = spec.encoders.items()
         encoders = {name: {"values": s.values, "checksum": s.checksum} for name, s in states}
         self.write_json(SPEC, vars(spec) | {"encoders": encoders})
@@ -161,13 +179,20 @@ class Run:
         with atomic_write(self.folder / name) as file:
             file.writelines(json.dumps(value).encode() + b"\n" for value in values)
 
+    def _check_version(self, version: int, newest: int) -> None:
+        if version > newest:
+            raise UserError(
+                f"{self.place} has format version {version}, and this scfa_jax reads up to "
+                f"{newest}. Upgrade scfa_jax."
+            )
+
     @contextlib.contextmanager
     def _reading(self, name: str) -> Iterator[Path]:
         try:
             yield self.folder / name
         except FileNotFoundError:
             raise UserError(
-                f"{self.place} has no {name}. Give --workdir the whole folder that training wrote."
+                f"{self.place} has no {name}. Give the whole folder that training or export wrote."
             ) from None
         except (ValueError, LookupError, TypeError, AttributeError, EOFError, BadZipFile) as error:
             raise UserError(

@@ -1,29 +1,62 @@
-"""Where a run lies. One in an object store is worked on through a local copy."""
+"""Where a run or an exported model lies. A remote one is worked on through a local copy."""
 
 import contextlib
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from scfa_jax.errors import UserError
-from scfa_jax.run.folder import HISTORY, OUTPUTS, RESULTS, SPEC, Run
+from scfa_jax.run.exported import PARTS, Exported
+from scfa_jax.run.folder import EXPORT, HISTORY, METRICS, OUTPUTS, RESULTS, SCORED_SPLITS, SPEC, Run
 from scfa_jax.run.lease import lease
 from scfa_jax.storage.building import build_once
 from scfa_jax.storage.cache import cache_folder, digest
+from scfa_jax.storage.hub import SCHEME, HubError, hub_folder, is_hub_url
 from scfa_jax.storage.remote import MARKER, Remote, is_remote
 
 Place = str | os.PathLike[str]
 # The parts of a remote run to download, by what is to be read.
-MODEL = ("config.json", HISTORY, "inputs/", "checkpoints/best/")
+MODEL = (*PARTS, HISTORY, "checkpoints/best/")
+MODEL_AND_METRICS = (*MODEL, *(f"{split}/{METRICS}" for split in SCORED_SPLITS))
 SCORES = ("config.json", HISTORY, SPEC, *RESULTS)
 
 
 def open_run(place: Place, parts: tuple[str, ...] = MODEL) -> Run:
-    """Opens a run for reading. A remote one is downloaded again only once it has changed."""
-    if not is_remote(place):
-        return Run(Path(place))
-    remote = Remote(str(place))
+    """Opens a run or an exported model for reading."""
+    if is_hub_url(place):
+        return _open_published(str(place))
+    run = _copy_of(Remote(str(place)), parts) if is_remote(place) else Run(Path(place))
+    if not os.path.lexists(run.folder / EXPORT):
+        return run
+    (exported := Exported(run.folder, run.place)).refuse_links()
+    return exported
+
+
+def _open_published(url: str) -> Exported:
+    """Opens a model on the hub. Only an exported one will do, since it may be a stranger's."""
+    if not (found := re.fullmatch(rf"{SCHEME}([\w.-]+/[\w.-]+)(?:@(\w[\w./-]*))?/?", url)):
+        raise UserError(f"{url} names no model. Write {SCHEME}OWNER/NAME, and @REVISION if any.")
+
+    def download(*parts: str) -> Path:
+        patterns = [f"{part}*" if part.endswith("/") else part for part in parts]
+        try:
+            return hub_folder(found[1], found[2], patterns)
+        except HubError as error:
+            raise UserError(
+                f"Could not download {url} ({error}). Check its name and the network, and for a "
+                "private model run `hf auth login`."
+            ) from error
+
+    # Another library's model has files of the same names, which may be gigabytes.
+    if not (download(EXPORT) / EXPORT).exists():
+        raise UserError(f"{url} has no {EXPORT}, so it is not a model that `scfa export` wrote.")
+    return Exported(download(*PARTS), url)
+
+
+def _copy_of(remote: Remote, parts: tuple[str, ...]) -> Run:
+    """A local copy, which is downloaded again only once the run has changed."""
     files = {name: version for name, version in remote.listing().items() if name.startswith(parts)}
     key = digest(remote.url, parts)
 
@@ -54,8 +87,8 @@ def claim_run(place: Place) -> Iterator[Run]:
             check()
             remote.push(folder)
 
-        own = (name for name in remote.listing() if name.split("/")[0] in ("config.json", *OUTPUTS))
-        remote.pull(own, folder)
+        own = ("config.json", EXPORT, *OUTPUTS)
+        remote.pull((name for name in remote.listing() if name.split("/")[0] in own), folder)
         with (run := Run(folder, remote.url, publish)).claim():
             _drop_unfinished(folder / "checkpoints/latest")  # No model counts without its state.
             try:

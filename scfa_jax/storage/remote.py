@@ -8,6 +8,7 @@ from typing import Any
 
 from scfa_jax.errors import UserError
 from scfa_jax.storage.cache import file_stamp
+from scfa_jax.storage.hub import is_hub_url
 
 # A folder that should have this file counts only once it does. Orbax writes it too.
 MARKER = "commit_success.txt"
@@ -23,6 +24,11 @@ class Remote:
     def __init__(self, url: str) -> None:
         import fsspec  # Local runs never pay for the import.
 
+        if is_hub_url(url):  # fsspec would publish each file there, transcripts among them.
+            raise UserError(
+                f"{url} is on the Hugging Face hub, where scfa writes nothing. Name a folder or a "
+                "bucket. To train on from a model there, give it as --config.train.start_from."
+            )
         self.url = url.rstrip("/")
         self._known: dict[str, tuple[int, ...]] = {}  # The local stamps of what is there too.
         with self._reaching():

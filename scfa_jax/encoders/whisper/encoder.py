@@ -64,12 +64,20 @@ class WhisperEncoder(ClipEncoder):
         self.state.checksum = self._read(self.settings.audio.encoder)
 
     def save(self, folder: Path) -> None:
-        write_model(folder / FOLDER, *read_whisper(self._files))
+        config, tensors = read_whisper(self._files)
+        # Only the sizes are needed, and other values may hold a path of the machine that saved it.
+        sizes = {key: value for key, value in config.items() if isinstance(value, int)}
+        write_model(folder / FOLDER, {"model_type": config["model_type"], **sizes}, tensors)
 
     def load(self, state: EncoderState, folder: Path) -> None:
         super().load(state, folder)
-        if self._read(str(folder / FOLDER)) != state.checksum:
-            raise UserError(f"The Whisper encoder in {folder} is damaged. Copy the run again.")
+        damaged = UserError(f"The Whisper encoder in {folder} is damaged. Copy the run again.")
+        try:
+            found = self._read(str(folder / FOLDER))
+        except UserError as error:  # Its advice is to change a setting, which would not help.
+            raise damaged from error
+        if found != state.checksum:
+            raise damaged
 
     def release(self) -> None:
         self._variables = None
