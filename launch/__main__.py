@@ -30,6 +30,7 @@ def make_parser() -> argparse.ArgumentParser:
     for one in (parsers[commands.start], parsers[commands.resume]):
         one.add_argument("--watch", action="store_true", help="stay, and resume until the end")
         one.add_argument("--delete", action="store_true", help="with --watch: the TPU, at the end")
+    for one in (parsers[commands.start], parsers[commands.resume], parsers[commands.delete]):
         one.add_argument("--poll", type=float, default=30, help="seconds between looks (30)")
     logs = parsers[commands.logs]
     logs.add_argument("--lines", type=int, default=100, help="how many (100)")
@@ -41,7 +42,7 @@ def make_parser() -> argparse.ArgumentParser:
 def _add_job_flags(start: argparse.ArgumentParser) -> None:
     start.add_argument("--project", required=True)
     start.add_argument("--zone", required=True)
-    start.add_argument("--type", required=True, help="such as v5litepod-8 or v6e-16")
+    start.add_argument("--type", required=True, help="such as v5litepod-4 or v6e-16")
     start.add_argument("--workdir", required=True, metavar="gs://BUCKET/FOLDER", help="the run")
     start.add_argument("--runtime", help="default: the one for the type")
     start.add_argument("--spot", action="store_true", help="cheaper, and may be preempted")
@@ -60,11 +61,10 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     options.arguments = list(arguments[split + 1 :])
     if options.arguments and options.command is not commands.start:
         parser.error("only `start` takes scfa's arguments")
-    if options.command in (commands.start, commands.resume):
-        if options.delete and not options.watch:
-            parser.error("--delete goes with --watch")
-        if not 0 < options.poll <= 86400:
-            parser.error("--poll must be above 0 and at most a day")
+    if "watch" in options and options.delete and not options.watch:
+        parser.error("--delete goes with --watch")
+    if "poll" in options and not 0 < options.poll <= 86400:
+        parser.error("--poll must be above 0 and at most a day")
     return options
 
 

@@ -1,6 +1,7 @@
 """One TPU, through gcloud."""
 
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -9,17 +10,26 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from launch.errors import CloudError, LaunchError, WorkerError
+from launch.errors import CloudError, LaunchError, NotOursError, WorkerError
 from launch.job import Job
 
 LABEL = "scfa-launch"
 NODES, QUEUE = "tpu-vm", "queued-resources"
+# The API refuses to delete a queued resource in these states, even with --force.
+IN_TRANSITION = ("CREATING", "PROVISIONING", "SUSPENDING", "DELETING")
+# A stock-out has the same status code as a lack of quota, so only the words tell them apart.
+LASTING = re.compile(
+    r"quota|permission|billing|UNAUTHENTICATED|INVALID_ARGUMENT|NOT_FOUND|unrecognized argument",
+    re.IGNORECASE,
+)
+RATE_LIMIT = re.compile(r"per ?minute", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Tpu:
     state: str  # The node's, or the queued resource's while that is not active.
     workers: int
+    cause: str = ""  # Why its request failed.
 
     @property
     def ready(self) -> bool:
@@ -41,7 +51,8 @@ class Cloud:
         request = self._find(QUEUE) if self.job.machine.queued else None
         node = self._find(NODES)
         if request and (request["state"]["state"] != "ACTIVE" or not node):
-            return Tpu(request["state"]["state"], workers=0)
+            error = request["state"].get("failedData", {}).get("error", {})
+            return Tpu(request["state"]["state"], workers=0, cause=error.get("message", ""))
         return Tpu(node["state"], len(node.get("networkEndpoints", []))) if node else None
 
     def create(self) -> None:
@@ -50,17 +61,27 @@ class Cloud:
         flags += ["--spot"] * machine.spot + machine.create_flags
         if machine.queued:
             flags += [f"--node-id={machine.name}", f"--runtime-version={machine.runtime}"]
-            self._change(QUEUE, "create", machine.name, *flags)
         else:
-            self._change(NODES, "create", machine.name, *flags, f"--version={machine.runtime}")
+            flags += [f"--version={machine.runtime}"]
+        try:
+            self._change(
+                QUEUE if machine.queued else NODES, "create", machine.name, *flags, capture=True
+            )
+        except CloudError as error:
+            raise creation_error(str(error)) from None
 
-    def delete(self) -> None:
-        if not self.look():  # Whatever the caller saw, the name may have changed hands since.
-            return
-        if self.job.machine.queued:
-            self._change(QUEUE, "delete", self.job.machine.name, "--force")
-        else:
+    def delete(self) -> Tpu | None:
+        """Deletes the TPU, or returns it if it cannot be deleted in its present state."""
+        # Whatever the caller saw, the name may have changed hands since.
+        if not (tpu := self.look()):
+            return None
+        if not self.job.machine.queued:
             self._change(NODES, "delete", self.job.machine.name)
+        elif tpu.state in IN_TRANSITION and not self.dry_run:
+            return tpu
+        else:
+            self._change(QUEUE, "delete", self.job.machine.name, "--force")
+        return None
 
     def send(self, file: Path) -> None:
         """Into the home folder of every worker."""
@@ -81,7 +102,7 @@ class Cloud:
         for found in json.loads(listing):
             if found["name"].rpartition("/")[2] == name:
                 if _labels(found).get(LABEL) != self.job.mark:
-                    raise LaunchError(
+                    raise NotOursError(
                         f"{name} exists in {self.job.machine.zone}, but was not created from "
                         "here, so it is left alone. Start under another name."
                     )
@@ -100,6 +121,14 @@ class Cloud:
     def _command(self, *words: str) -> list[str]:
         place = [f"--project={self.job.machine.project}", f"--zone={self.job.machine.zone}"]
         return ["gcloud", "compute", "tpus", *words, *place, "--quiet"]
+
+
+def creation_error(message: str) -> LaunchError:
+    """A `CloudError` if asking again may help, as after a stock-out."""
+    # The first line is ours, and has names that the user chose.
+    cause = message.partition("\n")[2]
+    is_lasting = LASTING.search(cause) and not RATE_LIMIT.search(cause)
+    return LaunchError(message) if is_lasting else CloudError(message)
 
 
 def _labels(resource: dict[str, Any]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """The commands, a function each."""
 
+import contextlib
 import os
 import secrets
 from argparse import Namespace
@@ -9,8 +10,9 @@ from datetime import datetime
 from launch import training, workers
 from launch.archives import pack_project
 from launch.cloud import Cloud
-from launch.errors import LaunchError, WorkerError
+from launch.errors import CloudError, LaunchError, NotOursError, WorkerError
 from launch.job import Job, Machine, check_job, default_runtime, find_job, is_remote
+from launch.ssh_key import check_ssh_key
 from launch.training import say
 
 
@@ -18,6 +20,7 @@ def start(options: Namespace) -> None:
     earlier = find_job(options.name)
     job = _new_job(options, mark=earlier.mark if earlier else secrets.token_hex(8))
     check_job(job)
+    _check_ssh(job)
     if earlier:
         _check_replaceable(Cloud(earlier, options.dry_run), job)
     cloud = Cloud(job, options.dry_run)
@@ -59,28 +62,46 @@ def _check_replaceable(earlier: Cloud, job: Job) -> None:
         raise LaunchError(f"{name} is training. `stop` it first, or start under another name.")
 
 
+def _check_ssh(job: Job) -> None:
+    if job.machine.has_several_hosts:
+        check_ssh_key()
+
+
 def resume(options: Namespace) -> None:
-    _train(_open(options), options)
+    cloud = _open(options)
+    _check_ssh(cloud.job)
+    _train(cloud, options)
 
 
 def _train(cloud: Cloud, options: Namespace) -> None:
     if not cloud.dry_run:
         cloud.job.halt.unlink(missing_ok=True)
     try:
-        training.launch(cloud, options.poll)
-        if not cloud.dry_run:
-            (training.watch if options.watch else training.confirm)(cloud, options.poll)
-    except WorkerError:
-        _leave(cloud, options)
+        if options.watch and not cloud.dry_run:
+            training.watch(cloud, options.poll)
+        else:
+            training.launch(cloud, options.poll)
+            if not cloud.dry_run:
+                training.confirm(cloud, options.poll)
+    except NotOursError:
+        raise
+    except (LaunchError, OSError):
+        try:
+            _leave(cloud, options)
+        except LaunchError as error:  # The first error is the one to end with.
+            say(str(error))
         raise
     _leave(cloud, options)
 
 
 def _leave(cloud: Cloud, options: Namespace) -> None:
     if options.delete:
-        _delete(cloud)
-    else:
-        _mention_bill(cloud)
+        _delete(cloud, options.poll)
+        return
+    with contextlib.suppress(CloudError):
+        if not cloud.look():
+            return
+    _mention_bill(cloud)
 
 
 def _mention_bill(cloud: Cloud) -> None:
@@ -92,6 +113,8 @@ def status(options: Namespace) -> None:
     cloud = _open(options)
     tpu = cloud.look()
     print(f"TPU: {tpu.state if tpu else 'none'}\nRun: {cloud.job.workdir}")
+    if tpu and tpu.cause:
+        print(f"Cause: {tpu.cause}")
     if tpu and tpu.ready:
         states = Counter(workers.states(cloud, tpu))
         if not cloud.dry_run:
@@ -112,15 +135,22 @@ def stop(options: Namespace) -> None:
 
 
 def delete(options: Namespace) -> None:
-    _delete(_open(options))
+    _delete(_open(options), options.poll)
 
 
-def _delete(cloud: Cloud) -> None:
+def _delete(cloud: Cloud, poll: float) -> None:
     try:
         _halt(cloud)
-    except WorkerError as error:  # A TPU that does not answer must still be deletable.
+    except (
+        CloudError,
+        WorkerError,
+    ) as error:  # A TPU that does not answer must still be deletable.
         say(f"{error} The run keeps its last regular save.")
-    cloud.delete()
+    try:
+        training.remove(cloud, poll)
+    except CloudError:
+        _mention_bill(cloud)
+        raise
     if not cloud.dry_run:
         say(f"{cloud.job.machine.name} is gone. {cloud.job.workdir} is untouched.")
 

@@ -11,3 +11,7 @@ class CloudError(LaunchError):
 
 class WorkerError(LaunchError):
     """Happened on a TPU that exists, and that is billed while we try again."""
+
+
+class NotOursError(LaunchError):
+    """The TPU is someone else's, or another command has taken charge of it. Leave it as it is."""

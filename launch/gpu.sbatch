@@ -57,8 +57,8 @@ trap 'ending=${ending:-time}; scancel --signal=TERM "$job" || true' USR1
 trap 'ending=cancelled' TERM
 
 # JAX_PLATFORMS alone lets a node without a GPU train on its CPU.
-XLA_PYTHON_CLIENT_PREALLOCATE=false "${srun[@]}" "$venv/bin/python" -c \
-  'import jax; print(jax.devices("cuda"))' || fail "JAX finds no GPU, so training was not started."
+XLA_PYTHON_CLIENT_PREALLOCATE=false "${srun[@]}" "$venv/bin/python" -m scfa_jax.runtime.probe cuda ||
+  fail "JAX finds no GPU that works, so training was not started."
 [[ -z $ending ]] || fail "the job ended before training began. Is --time over 5 minutes?"
 
 "${srun[@]}" "$venv/bin/scfa" "$@" &

@@ -27,6 +27,10 @@ class Machine:
     queued: bool
     create_flags: list[str]
 
+    @property
+    def has_several_hosts(self) -> bool:
+        return not re.search(r"-[1-8]$", self.type)
+
 
 @dataclass(frozen=True)
 class Job:
@@ -79,7 +83,7 @@ def default_runtime(accelerator: str) -> str:
     if runtime := RUNTIMES.get(accelerator.partition("-")[0]):
         return runtime
     raise LaunchError(
-        f"No runtime is known for {accelerator}. Give --runtime, or a type such as v5litepod-8."
+        f"No runtime is known for {accelerator}. Give --runtime, or a type such as v5litepod-4."
     )
 
 
@@ -97,7 +101,7 @@ def check_job(job: Job) -> None:
         raise LaunchError("Give scfa's arguments after `--`, as in: -- --config=meld:text_only")
     if _value(job.arguments, "--workdir") is not None or "--distributed" in job.arguments:
         raise LaunchError("The launcher passes --workdir and --distributed: drop them after `--`.")
-    if job.arguments[0] == "sweep" and not re.search(r"-[1-8]$", job.machine.type):
+    if job.arguments[0] == "sweep" and job.machine.has_several_hosts:
         raise LaunchError(
             "A sweep's runs use one host. Take a --type of at most 8, for each --part."
         )

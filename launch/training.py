@@ -1,16 +1,21 @@
 """From a job to a running trainer, and back again after each preemption."""
 
+import contextlib
 import sys
 import time
+from collections.abc import Callable
+from typing import TypeVar
 
 from launch import workers
-from launch.cloud import Cloud, Tpu
-from launch.errors import CloudError, LaunchError, WorkerError
+from launch.cloud import Cloud, Tpu, creation_error
+from launch.errors import CloudError, NotOursError, WorkerError
 
 # Ended from outside, by SIGTERM or a reboot, or never begun. Any other end would come again.
 INTERRUPTED = {"exit 143", "lost", "new"}
 UNDER_WAY = {"running", "exit 0"}
-WORKER_ATTEMPTS = 5
+ATTEMPTS = 5
+
+Result = TypeVar("Result")
 
 
 def say(message: str) -> None:
@@ -43,11 +48,12 @@ def _provide(cloud: Cloud, poll: float) -> Tpu:
                 say(f"Waiting: {name} is {(said := tpu.state)}.")
             time.sleep(0 if cloud.dry_run else poll)
         elif created:
-            raise CloudError(f"{name} is {tpu.state if tpu else 'gone'} and was never ready.")
+            state, cause = (tpu.state, tpu.cause) if tpu else ("gone", "")
+            raise creation_error(f"{name} is {state} and was never ready.\n{cause}".strip())
         else:
             if tpu:
                 say(f"{name} is {tpu.state}: deleting it.")
-                cloud.delete()
+                remove(cloud, poll)
             say(f"Creating {name}.")
             cloud.create()
             created = True
@@ -64,7 +70,7 @@ def _provide(cloud: Cloud, poll: float) -> Tpu:
 
 def _heed_halt(cloud: Cloud) -> None:
     if cloud.job.halt.exists() and not cloud.dry_run:
-        raise LaunchError("Another command stopped this job.")
+        raise NotOursError("Another command stopped this job.")
 
 
 def confirm(cloud: Cloud, poll: float) -> None:
@@ -79,32 +85,58 @@ def confirm(cloud: Cloud, poll: float) -> None:
 
 
 def watch(cloud: Cloud, poll: float) -> None:
-    """Returns when training has finished."""
+    """Launches, and returns when training has finished."""
+    _persist(cloud, poll, lambda: launch(cloud, poll))
     say("Watching. Ctrl-C leaves training running.")
-    troubles, suspect = 0, False
+    failed = False
     while True:
         time.sleep(poll)
-        _heed_halt(cloud)
-        try:
-            states = _states(cloud)
-            interrupted = not states or bool(states & INTERRUPTED)
-            failed = not interrupted and not states <= UNDER_WAY
-            if interrupted:
-                say("Training was interrupted: resuming.")
-                launch(cloud, poll)
-            # A host that loses its peers fails before the cloud admits the preemption.
-            elif states == {"exit 0"} or (failed and suspect):
-                workers.show_logs(cloud)
-                break
-            troubles, suspect = 0, failed
-        except (CloudError, WorkerError) as error:
-            troubles = troubles + 1 if isinstance(error, WorkerError) else 0
-            if troubles == WORKER_ATTEMPTS:
-                raise
-            say(f"{error} Trying again.")
+        states, failed_before = _persist(cloud, poll, lambda: _states(cloud)), failed
+        interrupted = not states or bool(states & INTERRUPTED)
+        failed = not interrupted and not states <= UNDER_WAY
+        if interrupted:
+            say("Training was interrupted: resuming.")
+            _persist(cloud, poll, lambda: launch(cloud, poll))
+        # A host that loses its peers fails before the cloud admits the preemption.
+        elif states == {"exit 0"} or (failed and failed_before):
+            break
+    with contextlib.suppress(WorkerError):  # The outcome stands, even if the TPU is lost now.
+        workers.show_logs(cloud)
     if failed:
         raise WorkerError(_failure(states))
     say(f"Training has finished; the run is in {cloud.job.workdir}")
+
+
+def _persist(cloud: Cloud, poll: float, action: Callable[[], Result]) -> Result:
+    """Tries without end while the cloud fails, but only a few times on a TPU that is billed."""
+    troubles = 0
+    while True:
+        _heed_halt(cloud)
+        try:
+            return action()
+        except (CloudError, WorkerError) as error:
+            troubles = troubles + 1 if isinstance(error, WorkerError) else 0
+            if troubles == ATTEMPTS:
+                raise
+            say(f"{error} Trying again.")
+        time.sleep(poll)
+
+
+def remove(cloud: Cloud, poll: float) -> None:
+    """Deletes the TPU. One that is being provisioned cannot be, and is billed once it arrives."""
+    troubles, said = 0, ""
+    while True:
+        try:
+            if not (tpu := cloud.delete()):
+                return
+            if tpu.state != said:
+                say(f"Waiting: {cloud.job.machine.name} cannot be deleted while {tpu.state}.")
+            troubles, said = 0, tpu.state
+        except CloudError as error:  # Also if its state changed between the look and the request.
+            if (troubles := troubles + 1) == ATTEMPTS:
+                raise
+            say(f"{error} Trying again.")
+        time.sleep(poll)
 
 
 def _states(cloud: Cloud) -> set[str]:

@@ -36,11 +36,10 @@ do_install() {
 
 do_check() {
   use_platform "$@"
-  # Asked for by name, since JAX_PLATFORMS alone lets a missing GPU pass.
-  local probe='import sys, jax; print(jax.local_devices(backend=sys.argv[1]))' found
-  if ! found=$(timeout 600 "$home/venv/bin/python" -c "$probe" "$1" 2>&1); then
+  local found
+  if ! found=$(timeout 600 "$home/venv/bin/python" -m scfa_jax.runtime.probe "$1" 2>&1); then
     tail -n 5 <<<"$found" >&2
-    echo "Error: JAX finds no $1 device on $HOSTNAME, so training was not started." >&2
+    echo "Error: JAX finds no $1 device that works on $HOSTNAME, so training was not started." >&2
     exit 1
   fi
   echo "$HOSTNAME: $found"

@@ -17,6 +17,7 @@ def world(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{STAND_INS}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("CLOUD", str(tmp_path))
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("WORKERS", "1")
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "laptop"))
     monkeypatch.delenv("SCFA_HOME", raising=False)

@@ -3,9 +3,13 @@ import time
 
 import pytest
 
+from launch.training import ATTEMPTS
 from tests.launch.world import AWKWARD, NAP, RUN, wait_for
 
 KINDS = pytest.mark.parametrize("kind", ["tpu-vm", "queued-resources"])
+KEY = "home/.ssh/google_compute_engine"
+STOCK_OUT = "There is no more capacity in the zone z"
+QUOTA = "Quota 'TPUV5sPreemptibleLitepodServingPerProjectPerZoneForTPUAPI' exhausted. Limit 4"
 
 
 def flags_for(kind):
@@ -37,12 +41,14 @@ def has_started(world, count):
 def test_a_slice_trains_on_every_worker_until_stopped_and_deleted(world, monkeypatch, capfd):
     monkeypatch.setenv("WORKERS", "2")
     arguments = ["--config=demo", *AWKWARD]
-    assert world.start(scfa=arguments) == 0
+    world.write(KEY, "ours passphrase\n")
+    world.write("agent", "other\nours\n")
+    assert world.start("--type=v5litepod-16", scfa=arguments) == 0
     assert world.trainers(2) == [["tpu,cpu", *arguments, f"--workdir={RUN}", "--distributed"]] * 2
     assert not list(world.folder.rglob("hit"))
     assert world.lines("installs")[0].endswith(".[tpu,gcs]")
 
-    assert world.start() == 1
+    assert world.start("--type=v5litepod-16") == 1
     assert world.run("resume") == world.run("status") == world.run("logs") == 0
     out, err = capfd.readouterr()
     assert "box is training" in err
@@ -158,10 +164,92 @@ def test_a_watcher_gives_up_on_workers_that_never_answer_and_can_still_delete(wo
 
 def test_a_request_that_fails_in_the_queue_is_reported(world, capfd):
     world.write("queue", "WAITING_FOR_RESOURCES\nFAILED\n")
+    world.write("cause", STOCK_OUT)
     assert world.start("--queued") == 1
-    assert "box is FAILED" in capfd.readouterr().err
+    assert f"box is FAILED and was never ready.\n{STOCK_OUT}" in capfd.readouterr().err
+    assert world.run("status") == world.run("delete") == 0
+    assert STOCK_OUT in capfd.readouterr().out
+    assert world.resources() == []
+
+
+@pytest.mark.parametrize("seen", ["PROVISIONING", "WAITING_FOR_RESOURCES"])
+def test_delete_outlasts_provisioning_even_if_that_begins_after_its_look(world, seen):
+    world.write("queue", "FAILED\n")
+    assert world.start("--queued") == 1
+    states = [seen] * 2 + ["PROVISIONING"] * (ATTEMPTS + 1) + ["ACTIVE"]
+    world.write("queued-resources/box/states", "\n".join(states) + "\n")
     assert world.run("delete") == 0
     assert world.resources() == []
+    assert world.changes().count("queued-resources delete") == 1 + (seen != "PROVISIONING")
+
+
+def test_a_delete_that_keeps_failing_says_that_the_tpu_is_still_billed(world, capfd):
+    world.write("queue", "FAILED\n")
+    world.write("fail-delete", "always")
+    world.write("cause", QUOTA)
+    assert world.start("--queued", "--watch", "--delete") == 1
+    err = capfd.readouterr().err
+    assert "billed until" in err
+    assert err.endswith(f"Error: box is FAILED and was never ready.\n{QUOTA}\n")
+
+
+@pytest.mark.parametrize("cause", [STOCK_OUT, "Quota exceeded for CreateNode requests per minute"])
+def test_a_watcher_outlasts_a_first_refusal_that_may_pass(world, cause):
+    world.write("fail-create")
+    world.write("cause", cause)
+    world.write("exit", "0")
+    assert world.start("--watch", "--delete") == 0
+    assert world.changes() == ["tpu-vm create", "tpu-vm create", "tpu-vm delete"]
+
+
+def test_a_watcher_queues_again_after_a_stock_out(world, monkeypatch):
+    world.write("queue", "FAILED\n")
+    world.write("cause", STOCK_OUT)
+    world.write("exit", "0")
+    between_looks(monkeypatch, (lambda: True, lambda: world.write("queue", "ACTIVE\n")))
+    assert world.start("--queued", "--watch", "--delete") == 0
+    assert [change.split()[1] for change in world.changes()] == ["create", "delete"] * 2
+
+
+@pytest.mark.parametrize("cause", [QUOTA, "PERMISSION_DENIED: Permission denied on resource"])
+def test_a_watcher_ends_at_a_refusal_that_would_come_again(world, capfd, cause):
+    world.write("fail-create")
+    world.write("cause", cause)
+    world.write("exit", "0")
+    assert world.start("--watch") == 1
+    err = capfd.readouterr().err
+    assert (cause in err, "billed" in err) == (True, False)
+    world.write("queue", "FAILED\n")
+    assert world.start("--queued", "--watch", "--delete") == 1
+    assert [change.split()[1] for change in world.changes()] == ["create", "create", "delete"]
+    assert world.resources() == []
+
+
+def test_a_fault_on_the_laptop_still_deletes_the_tpu(world, monkeypatch, capfd):
+    between_looks(monkeypatch, (lambda: True, world.write("calls.csv").unlink))
+    assert world.start("--queued", "--watch", "--delete", "--copy=calls.csv") == 1
+    assert "calls.csv does not exist" in capfd.readouterr().err
+    assert world.resources() == []
+
+
+@pytest.mark.parametrize(
+    ("key", "agent", "advice"),
+    [
+        (None, "other", "ssh-keygen -t rsa"),
+        ("ours", "other", "ssh-agent: ssh-add"),
+        ("ours passphrase", None, "ssh-agent: ssh-add"),
+        ("ours", None, None),
+        (None, None, None),
+    ],
+)
+def test_a_slice_is_created_only_if_gcloud_can_use_its_key(world, capfd, key, agent, advice):
+    for name, text in ((KEY, key), ("agent", agent)):
+        if text:
+            world.write(name, f"{text}\n")
+    world.write("fail-create")
+    assert world.start("--type=v5litepod-16") == 1
+    assert (advice or "cannot create now") in capfd.readouterr().err
+    assert world.changes() == ["tpu-vm create"] * (not advice)
 
 
 @KINDS
@@ -184,7 +272,7 @@ def test_a_dry_run_prints_commands_that_a_shell_reads_back(world, capfd, kind):
     assert world.start(*flags, scfa=["--config=demo", *AWKWARD]) == 0
     words = shlex.split(capfd.readouterr().out)
     assert words[:6] == ["gcloud", "compute", "tpus", kind, "create", "box"]
-    assert {"--spot", "--reserved", "--accelerator-type=v5litepod-8"} <= set(words)
+    assert {"--spot", "--reserved", "--accelerator-type=v5litepod-4"} <= set(words)
     assert any(word.endswith("version=v2-alpha-tpuv5-lite") for word in words)
     last = [word for word in words if word.startswith("--command=")][-1]
     assert shlex.split(last)[4:] == ["--config=demo", *AWKWARD, f"--workdir={RUN}"]

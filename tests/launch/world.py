@@ -38,11 +38,11 @@ class World:
     folder: Path
 
     def start(self, *flags, scfa=("--config=demo",)):
-        machine = ["--project=p", "--zone=z", "--type=v5litepod-8", f"--workdir={RUN}"]
+        machine = ["--project=p", "--zone=z", "--type=v5litepod-4", f"--workdir={RUN}"]
         return main(["start", "box", *machine, "--poll=0.01", *flags, "--", *scfa])
 
     def run(self, command, *flags):
-        return main([command, "box", *["--poll=0.01"] * (command == "resume"), *flags])
+        return main([command, "box", *["--poll=0.01"] * (command in ("resume", "delete")), *flags])
 
     def write(self, name, text=""):
         path = self.folder / name
