@@ -3,6 +3,8 @@
 import itertools
 import shutil
 import socket
+import subprocess
+import sys
 import uuid
 
 import fsspec
@@ -71,6 +73,24 @@ def test_a_file_arrives_whole_whatever_its_last_bytes(url, tmp_path):
         (tmp_path / name).write_bytes(data)
     (remote := Remote(url)).push(tmp_path)
     assert {name: remote.read(name) for name in contents} == contents
+
+
+def test_a_large_file_goes_up_in_few_requests(url, tmp_path, monkeypatch):
+    (tmp_path / "large").write_bytes(data := bytes(range(256)) * 44_000)
+    remote, requests = Remote(url), []
+    call = remote._files.call
+    monkeypatch.setattr(remote._files, "call", lambda *a, **k: requests.append(a) or call(*a, **k))
+    remote.push(tmp_path)
+    assert len(requests) == 1
+    assert remote.read("large") == data
+
+
+def test_the_client_is_the_one_that_needs_no_grpc(url, monkeypatch):
+    monkeypatch.delenv("GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT")
+    monkeypatch.setenv("FSSPEC_GS", '{"token": "anon"}')
+    script = f"from scfa_jax.storage.remote import Remote; print(type(Remote({url!r})._files))"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "gcsfs.core.GCSFileSystem" in done.stdout, done.stderr
 
 
 def test_a_live_lease_refuses_a_second_writer_and_a_lost_one_stops_the_first(url):

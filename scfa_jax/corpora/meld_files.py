@@ -1,6 +1,7 @@
 """Finds MELD's tables and clips, downloading and unpacking them into the cache where needed."""
 
 import functools
+import logging
 import os
 import shutil
 from pathlib import Path
@@ -10,6 +11,9 @@ from scfa_jax.corpora.archives import fingerprint, unpack
 from scfa_jax.errors import UserError
 from scfa_jax.storage.building import build_once
 from scfa_jax.storage.cache import cache_folder
+from scfa_jax.storage.hub import HubError, hub_file
+
+log = logging.getLogger(__name__)
 
 
 class Names(NamedTuple):
@@ -24,6 +28,7 @@ LAYOUT = {
     "test": Names("test_sent_emo.csv", "output_repeated_splits_test", "test.tar.gz"),
 }
 ARCHIVE = "MELD.Raw.tar.gz"
+HUB_DATASET, HUB_REVISION = "declare-lab/MELD", "9abc51ee7903424ffb971297608aa6d3d0de3bfa"
 ARCHIVE_URL = f"http://web.eecs.umich.edu/~mihalcea/downloads/{ARCHIVE}"
 _COMMIT = "2d2011b409d3ca2d7e94460cd007d434b1d0a102"
 TABLES_URL = f"https://raw.githubusercontent.com/declare-lab/MELD/{_COMMIT}/data/MELD"
@@ -88,6 +93,14 @@ def _download(with_audio: bool) -> Path:
 def _download_archive(folder: Path) -> None:
     # Outside `folder`, so that a full disk while unpacking does not cost the download.
     downloads = cache_folder("meld") / "archive"
+    for partial in list(downloads.rglob("*.incomplete")):  # Left by a process that was killed.
+        partial.unlink()
+    try:  # The hub's client resumes after a lost connection.
+        options = {"repo_type": "dataset", "revision": HUB_REVISION, "local_dir": downloads}
+        hub_file(HUB_DATASET, ARCHIVE, **options)
+    except HubError as error:
+        log.warning("The hub did not give %s (%s); trying its authors' server", ARCHIVE, error)
+    # This downloads only if no file with the right checksum is there.
     unpack(_fetch(ARCHIVE_URL, downloads), folder, suffixes=(".csv", ".mp4"))
     shutil.rmtree(downloads)
 

@@ -1,6 +1,7 @@
 """A local folder's copy in an object store, where files are atomic and folders are not."""
 
 import contextlib
+import os
 import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
@@ -12,6 +13,7 @@ from scfa_jax.storage.hub import is_hub_url
 
 # A folder that should have this file counts only once it does. Orbax writes it too.
 MARKER = "commit_success.txt"
+UPLOAD_BLOCK = 64 * 2**20  # Bytes in a request. A checkpoint can be gigabytes.
 
 
 def is_remote(place: object) -> bool:
@@ -29,6 +31,9 @@ class Remote:
                 f"{url} is on the Hugging Face hub, where scfa writes nothing. Name a folder or a "
                 "bucket. To train on from a model there, give it as --config.train.start_from."
             )
+        # Or gcsfs, which reads this as it is imported, asks for each bucket's kind over gRPC. Some
+        # proxies block that, and only zonal buckets need it.
+        os.environ.setdefault("GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT", "false")
         self.url = url.rstrip("/")
         self._known: dict[str, tuple[int, ...]] = {}  # The local stamps of what is there too.
         with self._reaching():
@@ -63,8 +68,11 @@ class Remote:
 
     def upload(self, path: Path, name: str) -> None:
         """Uploads a file as a stream. gcsfs's other way can lose a last byte of value 13."""
-        target = f"{self._root}/{name}"
-        with path.open("rb") as file, self._reaching(), self._files.open(target, "wb") as there:
+        with (
+            path.open("rb") as file,
+            self._reaching(),
+            self._files.open(f"{self._root}/{name}", "wb", block_size=UPLOAD_BLOCK) as there,
+        ):
             shutil.copyfileobj(file, there)
 
     def delete(self, name: str) -> None:

@@ -6,6 +6,7 @@ import shutil
 import tarfile
 import threading
 
+import huggingface_hub.constants
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 from scfa_jax.corpora import meld_files
 from scfa_jax.errors import UserError
 from tests.corpora.reading import SHARED, ids_of, mangled, needs_shared, read, seeded, turns_of
+from tests.hub import local_hub
 
 
 def pack(archive, *paths):
@@ -135,6 +137,31 @@ def test_the_archive_is_downloaded_once_and_not_kept(server, meld, cache, capsys
     assert not list(cache.rglob("*.tar.gz"))
     printed = capsys.readouterr()
     assert (printed.out, "100%" in printed.err) == ("", True)
+
+
+def test_the_hub_comes_first_and_a_lost_connection_is_resumed(
+    server, archive, cache, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(huggingface_hub.constants, "DOWNLOAD_CHUNK_SIZE", 64)
+    with local_hub(tmp_path / "hub") as hub:
+        hub.publish(f"datasets/{meld_files.HUB_DATASET}", archive.parent, meld_files.HUB_REVISION)
+        hub.drops = 1
+        assert len(turns_of(read("meld"))) == 38
+    assert [(name, start > 0) for name, start in hub.sent] == [
+        (archive.name, False),
+        (archive.name, True),
+    ]
+    assert not server.asked
+    assert not list(cache.rglob("*.tar.gz*"))
+
+
+def test_a_wrong_archive_on_the_hub_gives_way_to_the_authors_server(server, archive, tmp_path):
+    pack(tmp_path / "other" / archive.name)
+    with local_hub(tmp_path / "hub") as hub:
+        name = f"datasets/{meld_files.HUB_DATASET}"
+        hub.publish(name, tmp_path / "other", meld_files.HUB_REVISION)
+        assert len(turns_of(read("meld"))) == 38
+    assert (hub.sent, server.asked) == ([(archive.name, 0)], [f"/{archive.name}"])
 
 
 def test_text_alone_downloads_only_the_tables(server, meld):
