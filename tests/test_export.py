@@ -20,13 +20,15 @@ import pytest
 import safetensors.numpy
 
 from scfa_jax import Recognizer, UserError
-from scfa_jax.config import load_settings
+from scfa_jax.config import flatten, load_settings
 from scfa_jax.experiments.from_config import complete_settings
 from scfa_jax.experiments.prepare import prepare
+from scfa_jax.inference.loading import load_model
 from scfa_jax.parts import Parts
 from scfa_jax.run.disk import log_disk_advice
 from scfa_jax.run.exported import EXPORT_VERSION, Exported
 from scfa_jax.run.locations import open_run
+from scfa_jax.run.resume import PLACES
 from scfa_jax.user_code import definition_checksum
 from tests.command import read_json, scfa
 from tests.hub import local_hub
@@ -43,13 +45,9 @@ def export(run, output, *flags):
     return output
 
 
-def probabilities(place, calls=CALLS):
-    return [each.probabilities for each in Recognizer.load(place).predict_file(calls)]
-
-
 def assert_predicts_as_stored(place, source=SOURCE):
     expected = read_json(source / "expected.json")["probabilities"]
-    found = probabilities(place, source / "calls.csv")
+    found = [p.probabilities for p in Recognizer.load(place).predict_file(source / "calls.csv")]
     assert found == [pytest.approx(each, abs=1e-3) for each in expected]
 
 
@@ -87,15 +85,29 @@ def hub(tmp_path):
         yield hub
 
 
+def all_that_predicts(place):
+    """What a scorer is made from, but for paths, and with learned embeddings by their words."""
+    parts, spec, best = load_model(open_run(place), "")
+    settings = flatten(parts.settings.model_dump())
+    text = best.weights["params"]["text"]
+    if "vectors" in text:
+        words = spec.encoders["text"].values.pop("vocabulary")
+        text["vectors"] = dict(zip(words, text["vectors"], strict=True)), words[0]
+    states = {name: vars(state) for name, state in spec.encoders.items()}
+    return (
+        {key: settings[key] for key in settings.keys() - PLACES},
+        vars(spec) | {"encoders": states},
+        best,
+    )
+
+
 @pytest.mark.parametrize("name", RUNS)
-def test_every_stored_run_exports_and_predicts_what_it_did(name, tmp_path):
+def test_every_stored_run_exports_all_that_it_predicts_with(name, tmp_path):
     source = STORED / name
     output = export(source / "run", tmp_path / "model")
-    if (source / "expected.json").exists():
+    jax.tree.map(np.testing.assert_array_equal, *map(all_that_predicts, (output, source / "run")))
+    if name in ("format_3_unfinished", SOURCE.name):  # Each model takes seconds to compile.
         assert_predicts_as_stored(output, source)
-    else:
-        calls = source / "calls.csv"
-        assert probabilities(output, calls) == probabilities(source / "run", calls)
     files = contents(output)
     assert {name for name in files if "whisper" not in name} == {
         *("README.md", "config.json", "scfa_export.json", "model.safetensors", "inputs/inputs.json")

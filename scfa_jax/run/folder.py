@@ -106,7 +106,7 @@ class Run:
         with contextlib.suppress(UserError, ValueError):  # A shared run has no history.
             if best_epoch(self.read_lines(HISTORY)) != epoch:
                 return {}
-        metrics = {}
+        metrics: dict[str, dict[str, Any]] = {}
         for split in SCORED_SPLITS:
             with self._reading(f"{split}/{METRICS}") as path:
                 metrics |= {split: json.loads(path.read_bytes())} if path.exists() else {}
