@@ -70,7 +70,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         for key, value in (headers | {"Content-Length": len(body)}).items():
             self.send_header(key, value)
         self.end_headers()
-        if self.command == "GET":
+        if self.command != "HEAD":
             self.wfile.write(body if whole else body[: len(body) // 2])
 
     def log_message(self, *_):

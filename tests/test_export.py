@@ -45,9 +45,9 @@ def export(run, output, *flags):
     return output
 
 
-def assert_predicts_as_stored(place, source=SOURCE):
-    expected = read_json(source / "expected.json")["probabilities"]
-    found = [p.probabilities for p in Recognizer.load(place).predict_file(source / "calls.csv")]
+def assert_predicts_as_stored(place):
+    expected = read_json(SOURCE / "expected.json")["probabilities"]
+    found = [p.probabilities for p in Recognizer.load(place).predict_file(CALLS)]
     assert found == [pytest.approx(each, abs=1e-3) for each in expected]
 
 
@@ -87,8 +87,12 @@ def hub(tmp_path):
 
 def all_that_predicts(place):
     """What a scorer is made from, but for paths, and with learned embeddings by their words."""
-    parts, spec, best = load_model(open_run(place), "")
-    settings = flatten(parts.settings.model_dump())
+    run = open_run(place)
+    settings, spec, best = (
+        flatten(run.read_settings().model_dump()),
+        run.read_spec(),
+        run.read_model(),
+    )
     text = best.weights["params"]["text"]
     if "vectors" in text:
         words = spec.encoders["text"].values.pop("vocabulary")
@@ -106,8 +110,10 @@ def test_every_stored_run_exports_all_that_it_predicts_with(name, tmp_path):
     source = STORED / name
     output = export(source / "run", tmp_path / "model")
     jax.tree.map(np.testing.assert_array_equal, *map(all_that_predicts, (output, source / "run")))
-    if name in ("format_3_unfinished", SOURCE.name):  # Each model takes seconds to compile.
-        assert_predicts_as_stored(output, source)
+    if source == SOURCE:  # Each other model would take seconds to compile.
+        assert_predicts_as_stored(output)
+    elif (source / "whisper").exists():  # Loading compares Whisper's weights with their checksum.
+        load_model(open_run(output), "")
     files = contents(output)
     assert {name for name in files if "whisper" not in name} == {
         *("README.md", "config.json", "scfa_export.json", "model.safetensors", "inputs/inputs.json")
@@ -160,6 +166,8 @@ def test_the_card_gives_the_models_own_scores_and_keeps_labels_as_text(run, tmp_
     card = (export(run, tmp_path / "scored") / "README.md").read_text()
     assert r"| Emotions | \<img src=x\>, \[a\](b)\| # c |" in card
     assert "| test | 2 | 62.5% | 50.0% to 75.0% |" in card
+    edit(run / "validation/metrics.json", utterances="<b>")
+    assert "are damaged" in scfa("export", f"--workdir={run}", f"--output={tmp_path / 'no'}").err
     with (run / "history.jsonl").open("a") as history:  # Its best model has been lost.
         history.write('{"epoch": 2, "validation_weighted_f1": 1}\n')
     assert "62.5%" not in (export(run, tmp_path / "earlier") / "README.md").read_text()

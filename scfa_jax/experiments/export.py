@@ -36,9 +36,18 @@ def export(run: Run, output: Path, code: str) -> None:
         name: getattr(settings.modalities[name], encoder.source_setting, "")
         for name, encoder in parts.encoders.items()
     }
-    card = model_card(
-        settings, emotions=spec.emotions, sources=sources, code=needed_code(spec), metrics=metrics
-    )
+    try:
+        card = model_card(
+            settings,
+            emotions=spec.emotions,
+            sources=sources,
+            code=needed_code(spec),
+            metrics=metrics,
+        )
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise UserError(
+            f"The metrics or emotions in {run.place} are damaged ({error!r}). Copy it again."
+        ) from error
     with _whole_or_absent(exported := Exported(output)):
         exported.write_text(CARD, card)
         exported.write_settings(settings)

@@ -13,7 +13,8 @@ def probe(platform: str) -> None:
     images, kernel = np.ones((2, 8, 16, 16), np.float32), np.ones((8, 8, 3, 3), np.float32)
     # Asked for by name, since JAX_PLATFORMS alone lets a missing GPU pass.
     for device in (devices := jax.local_devices(backend=platform)):
-        sums = jax.lax.conv(*jax.device_put((images, kernel), device), (1, 1), "VALID")
+        x, weights = jax.device_put((images, kernel), device)
+        sums = jax.lax.conv(x, weights, (1, 1), "VALID")
         np.testing.assert_allclose(sums, kernel[0].size, rtol=0.01, err_msg=f"On {device}")
     print(devices)
 
