@@ -56,11 +56,11 @@ def write_call(turns: Iterable[Turn], subtitles: Path, seconds: float) -> int:
     return len(cues)
 
 
-def time_command(workdir: str, subtitles: Path) -> tuple[float, float]:
+def time_command(workdir: str, source: Path, *flags: str) -> tuple[float, float]:
     """Seconds, and gigabytes at the peak."""
     command = [sys.executable, "-m", "scfa_jax.main", "predict", "--workdir", workdir]
     start = time.perf_counter()
-    process = subprocess.Popen([*command, "--input", subtitles], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([*command, "--input", source, *flags], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit("scfa predict failed")

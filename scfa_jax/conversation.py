@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import IO, TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     import numpy as np
@@ -12,14 +12,18 @@ if TYPE_CHECKING:
 SPLITS = ("train", "validation", "test")
 CLOCKS = ("player", "samples")
 MODALITIES = ("text", "audio")
+# For a recording that has no transcript: whether each of its channels is a speaker, and the model.
+CHANNEL_MODES = ("auto", "split", "mix")
+DEFAULT_WHISPER = "base"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, slots=True)
 class Turn:
     speaker: str = ""
     text: str = ""
-    # A clip, or a recording that `start` and `end` cut: a file, or samples with their rate.
-    audio: "Path | str | np.ndarray | None" = None
+    # A clip, or a recording that `start` and `end` cut. It is a file (its path, its bytes or a
+    # file object), or samples with their rate.
+    audio: "Path | str | bytes | IO[bytes] | np.ndarray | None" = None
     sample_rate: int | None = None
     start: float | None = None  # Seconds.
     end: float | None = None

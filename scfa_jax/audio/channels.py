@@ -1,7 +1,7 @@
 """Which of a file's audio tracks are heard, and how their channels become one."""
 
+import itertools
 from collections.abc import Sequence
-from pathlib import Path
 
 import av
 import numpy as np
@@ -31,7 +31,20 @@ def heard_tracks(tracks: Sequence[av.AudioStream]) -> list[av.AudioStream]:
     return [main, *(track for track in same_language if not track.disposition & _ALTERNATIVE)]
 
 
-def find_channel(counts: Sequence[int], channel: int, source: Path | str) -> tuple[int, int]:
+def candidate_channels(tracks: Sequence[av.AudioStream], *, every: bool) -> list[int]:
+    """The channels that may each hold a party, counted through the tracks, or `every` channel.
+
+    Where there are several tracks, each may be a party. Surround sound is always one mix.
+    """
+    *firsts, count = itertools.accumulate((track.channels for track in tracks), initial=0)
+    if every:
+        return list(range(count))
+    if any(each.name == "FC" for t in tracks if t.channels > 2 for each in t.layout.channels):
+        return []
+    return firsts if len(tracks) > 1 else list(range(count))
+
+
+def find_channel(counts: Sequence[int], channel: int, source: str) -> tuple[int, int]:
     """The track, and the channel in it, when channels are counted through tracks of `counts`."""
     places = [(track, own) for track, count in enumerate(counts) for own in range(count)]
     if not 0 <= channel < len(places):
@@ -42,7 +55,7 @@ def find_channel(counts: Sequence[int], channel: int, source: Path | str) -> tup
     return places[channel]
 
 
-def to_mono(block: av.AudioFrame, channel: int | None, source: Path | str) -> NDArray[np.float32]:
+def to_mono(block: av.AudioFrame, channel: int | None, source: str) -> NDArray[np.float32]:
     """One channel of a block of interleaved floats, or all of them mixed down."""
     names = [each.name for each in block.layout.channels]
     samples = np.asarray(block.to_ndarray(), np.float32).reshape(-1, len(names))

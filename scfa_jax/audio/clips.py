@@ -31,7 +31,8 @@ class Samples:
 
 
 class Clip(NamedTuple):
-    source: Path | Samples | Recording  # A file, a caller's array, or a file already decoded.
+    # A file or its bytes, a caller's array, or a file already decoded.
+    source: Path | bytes | Samples | Recording
     channel: int | None
     start: float | None
     end: float | None
@@ -68,14 +69,17 @@ def clip_of(turn: Turn) -> Clip | None:
         return Clip(Samples(turn.audio, turn.sample_rate), turn.channel, turn.start, turn.end)
     # A whole clip has no times to keep, so nothing is put into its gaps.
     clock = "samples" if turn.start is None and turn.end is None else turn.clock
-    return Clip(Path(turn.audio), turn.channel, turn.start, turn.end, clock)
+    assert isinstance(turn.audio, Path | str | bytes), "A file object is read when it is checked."
+    file = turn.audio if isinstance(turn.audio, bytes) else Path(turn.audio)
+    return Clip(file, turn.channel, turn.start, turn.end, clock)
 
 
 def extraction_order(clips: Iterable[Clip | None]) -> list[Clip]:
     """Each clip once, with those of a recording and channel together."""
 
-    def recording(clip: Clip) -> tuple[Path, str]:
-        return clip.source if isinstance(clip.source, Path) else Path(), str(clip.channel)
+    def recording(clip: Clip) -> tuple[Path, bytes, str]:
+        path = clip.source if isinstance(clip.source, Path) else Path()
+        return path, clip.source if isinstance(clip.source, bytes) else b"", str(clip.channel)
 
     return sorted(dict.fromkeys(filter(None, clips)), key=recording)
 
@@ -116,9 +120,10 @@ def _extract_recording(
             _extract_clip(source.values, source.rate, c, max_seconds, extract) for c in clips
         )
         return
-    if isinstance(path := source, Path):
+    if isinstance(file := source, Path | bytes):
         try:
-            source, checksum = read_recording(path, clips[0].channel), file_checksum(path)
+            source = read_recording(file, clips[0].channel)
+            checksum = file_checksum(file) if isinstance(file, Path) else ""
         except UnreadableAudio as error:
             yield from [ClipFeatures(problem=str(error))] * len(clips)
             return

@@ -3,6 +3,7 @@
 import array
 import contextlib
 import errno
+import io
 import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -13,7 +14,7 @@ from av.container import InputContainer
 from av.stream import Discard
 from numpy.typing import NDArray
 
-from scfa_jax.audio.channels import find_channel, heard_tracks, to_mono
+from scfa_jax.audio.channels import candidate_channels, find_channel, heard_tracks, to_mono
 from scfa_jax.audio.timeline import SAMPLE_RATE, Recording, Timeline
 from scfa_jax.errors import UserError
 
@@ -37,25 +38,30 @@ def decode(path: Path, channel: int | None = None) -> NDArray[np.float32]:
     return read_recording(path, channel).samples
 
 
-def read_recording(path: Path, channel: int | None = None) -> Recording:
+def read_recording(file: Path | bytes, channel: int | None = None) -> Recording:
     """One channel, counted from 0 through the file's tracks, or all of them mixed down."""
-    with _opened(path) as container:
+    name = _name_of(file)
+    with _opened(file) as container:
         if not container.streams:  # An mp4 with no samples lists no tracks.
             return Recording(np.zeros(0, np.float32))
-        if not container.streams.audio:
-            raise UnreadableAudio("no audio track")
-        tracks = heard_tracks(container.streams.audio)
+        tracks = _tracks(container)
         if channel is not None:
-            number, channel = find_channel([each.channels for each in tracks], channel, path)
+            number, channel = find_channel([each.channels for each in tracks], channel, name)
             tracks = [tracks[number]]
         main, *others = (track.index for track in tracks)
-        recording = _read_track(container, main, channel, path)
+        recording = _read_track(container, main, channel, name)
     for index in others:
-        with _opened(path) as container:
-            recording = recording.mixed_with(_read_track(container, index, None, path))
+        with _opened(file) as container:
+            recording = recording.mixed_with(_read_track(container, index, None, name))
     if not np.isfinite(recording.samples).all():
         raise UnreadableAudio("corrupt")
     return recording
+
+
+def party_channels(path: Path, *, every: bool) -> list[int]:
+    """The channels that may each hold a party, or `every` channel."""
+    with _opened(path) as container:
+        return candidate_channels(_tracks(container), every=every) if container.streams else []
 
 
 def convert(samples: np.ndarray, rate: int, channel: int | None) -> NDArray[np.float32]:
@@ -78,46 +84,56 @@ def stated_seconds(path: Path) -> float:
     return 0.0
 
 
+def _name_of(file: Path | bytes) -> str:
+    return str(file) if isinstance(file, Path) else "The audio"
+
+
+def _tracks(container: InputContainer) -> list[av.AudioStream]:
+    if not container.streams.audio:
+        raise UnreadableAudio("no audio track")
+    return heard_tracks(container.streams.audio)
+
+
 @contextlib.contextmanager
-def _opened(path: Path) -> Iterator[InputContainer]:
+def _opened(file: Path | bytes) -> Iterator[InputContainer]:
     """The open file. Faults in opening or reading it become `UnreadableAudio`."""
+    is_path, suffix = isinstance(file, Path), file.suffix.lower() if isinstance(file, Path) else ""
+    # The whitelist binds playlists too. Bytes may come from a stranger, so theirs open nothing.
+    options = {"protocol_whitelist": "file" if is_path else "none"} | _OPTIONS.get(suffix, {})
     try:
-        if not path.is_file():
+        if isinstance(file, Path) and not file.is_file():
             raise UnreadableAudio("missing")
-        # The prefix keeps a name from being read as a URL; the whitelist binds playlists too.
-        options = {"protocol_whitelist": "file"} | _OPTIONS.get(path.suffix.lower(), {})
-        with av.open(
-            f"file:{path}", container_options=options, metadata_errors="ignore"
-        ) as container:
+        # The prefix keeps a name from being read as a URL.
+        source = io.BytesIO(file) if isinstance(file, bytes) else f"file:{file}"
+        with av.open(source, container_options=options, metadata_errors="ignore") as container:
             assert isinstance(container, InputContainer)
-            _check_length(path, (container.duration or 0) / av.time_base)
-            _check_header(path, container)
+            _check_length(_name_of(file), (container.duration or 0) / av.time_base)
+            _check_header(file, container)
             yield container
     except PermissionError as error:
         raise UnreadableAudio("permission denied") from error
     except (av.FFmpegError, OSError) as error:
         if error.errno in _PASSING_FAULTS:  # "Corrupt" would be cached, and outlive them.
-            raise OSError(error.errno, error.strerror, str(path)) from error
-        is_raw = path.suffix.lower() in _RAW_SUFFIXES
-        raise UnreadableAudio(_HEADERLESS if is_raw else "corrupt") from error
+            raise OSError(error.errno, error.strerror, _name_of(file)) from error
+        raise UnreadableAudio(_HEADERLESS if suffix in _RAW_SUFFIXES else "corrupt") from error
 
 
-def _check_length(path: Path, seconds: float) -> None:
+def _check_length(name: str, seconds: float) -> None:
     if seconds > 3600 * MAX_HOURS:
         raise UserError(
-            f"{path} is longer than {MAX_HOURS} hours, the limit for a recording. Cut it in parts."
+            f"{name} is longer than {MAX_HOURS} hours, the limit for a recording. Cut it in parts."
         )
 
 
-def _check_header(path: Path, container: InputContainer) -> None:
+def _check_header(file: Path | bytes, container: InputContainer) -> None:
     """Refuses the files that FFmpeg would read at a guessed rate, or only in part."""
     if container.format.long_name.startswith("PCM "):
         raise UnreadableAudio(_HEADERLESS)
     if container.format.name == "wav":
-        with path.open("rb") as file:
-            kind, end = file.read(4), 8 + int.from_bytes(file.read(4), "little")
-            file.seek(end)
-            beyond = file.read(_WAV_SLACK + 1)
+        with io.BytesIO(file) if isinstance(file, bytes) else file.open("rb") as wav:
+            kind, end = wav.read(4), 8 + int.from_bytes(wav.read(4), "little")
+            wav.seek(end)
+            beyond = wav.read(_WAV_SLACK + 1)
         is_cut = kind == b"RIFF" and end > _WAV_HEADER and len(beyond) > _WAV_SLACK
         if is_cut and b"ID3" not in beyond[:4]:
             raise UnreadableAudio(
@@ -125,17 +141,15 @@ def _check_header(path: Path, container: InputContainer) -> None:
             )
 
 
-def _read_track(
-    container: InputContainer, index: int, channel: int | None, path: Path
-) -> Recording:
+def _read_track(container: InputContainer, index: int, channel: int | None, name: str) -> Recording:
     for stream in container.streams:
         if stream.index != index:
             stream.discard = Discard.all
     timeline = _timeline_of(container)
     decoded = array.array("f")  # It grows in place, where joining blocks needs twice the memory.
     for block in _resampled(_frames(container.demux(container.streams[index]), timeline)):
-        decoded.frombytes(to_mono(block, channel, path).tobytes())
-        _check_length(path, timeline.seconds)  # A header may give no length.
+        decoded.frombytes(to_mono(block, channel, name).tobytes())
+        _check_length(name, timeline.seconds)  # A header may give no length.
     return timeline.place(np.frombuffer(decoded, np.float32))
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 from jaxtyping import Float
 
+from scfa_jax.asr.transcriber import Transcriber
 from scfa_jax.audio.timeline import SAMPLE_RATE
 from scfa_jax.batch import Batch
 from scfa_jax.conversation import Conversation, Turn, turn_ranges, turns_in
@@ -21,7 +22,7 @@ from scfa_jax.inference.notes import turn_notes
 from scfa_jax.inference.predictions import Prediction, in_input_order, make_predictions, with_rows
 from scfa_jax.inference.scoring import Scorer, Scores
 from scfa_jax.inference.stream import Stream
-from scfa_jax.inference.turn_checks import checked
+from scfa_jax.inference.turn_checks import FilesRead, checked
 from scfa_jax.metrics import reference_scores, score
 from scfa_jax.run.locations import open_run
 from scfa_jax.runtime.devices import refuse_forked_process
@@ -90,15 +91,16 @@ class Recognizer:
     def predict_file(
         self, path: PathLike, audio: PathLike | None = None, **options: Any
     ) -> list[Prediction]:
-        """Labels a manifest, a transcript or a folder of them. `read_files` has the options."""
-        conversations = self._read(path, audio, **options)
+        """Labels a manifest, transcript, recording or folder. `read_files` has the options."""
+        if not (conversations := self._read(path, audio, **options)):
+            return []
         return in_input_order(with_rows(self.predict_conversations(conversations), conversations))
 
     def evaluate_file(
         self, path: PathLike, audio: PathLike | None = None, **options: Any
     ) -> dict[str, Any]:
         """The metrics over the file's labelled turns."""
-        dataset = self._dataset(self._read(path, audio, **options), self.emotions)
+        dataset = self._dataset(self._read(path, audio, transcribe=False, **options), self.emotions)
         if (dataset.labels < 0).all():
             raise UserError(f"{path} has no labelled turn to score. Fill in its emotion column.")
         return self._metrics(dataset, self._scorer.score(dataset))
@@ -120,16 +122,21 @@ class Recognizer:
         columns: str = "",
         clock: str | None = None,
         features: Mapping[str, PathLike] | None = None,
+        transcribe: bool = True,
+        **transcription: Any,
     ) -> Files:
         """Yields each input file with its conversations, or with its error.
 
         `audio` is a whole recording, and `features` has a file of precomputed ones by modality.
+        Recordings that have no transcript are left out unless `transcribe` is set. The other
+        options are those of `Transcriber`: `whisper`, `language`, `channels` and `transcripts`.
         """
         given = {name: str(place) for name, place in (features or {}).items()}
         self.check_features(given)
         attach, recording = feature_attacher(given), Path(audio).expanduser() if audio else None
+        transcriber = Transcriber(**transcription) if transcribe else None
         files = conversations_by_file(
-            Path(path).expanduser(), recording, columns=columns, clock=clock
+            Path(path).expanduser(), recording, columns=columns, clock=clock, transcribe=transcriber
         )
 
         def usable(name: str, found: Sequence[Conversation] | UserError) -> Any:
@@ -164,10 +171,10 @@ class Recognizer:
             raise UserError("predict takes a list of Turn. For a file, use predict_file.")
         given = list(turns)
         many = bool(given) and all(map(_is_list, given))
-        conversations = []
+        conversations, files = [], FilesRead()
         for number, spoken in enumerate(given if many else [given]):
             place = f"Conversation {number}, turn" if many else "Turn"
-            sound = tuple(checked(turn, f"{place} {i}") for i, turn in enumerate(spoken))
+            sound = tuple(checked(turn, f"{place} {i}", files) for i, turn in enumerate(spoken))
             conversations.append(Conversation(str(number), sound))
         if every := turns_in(conversations):
             self._check_inputs("the input", every)

@@ -1,32 +1,39 @@
 """Sending predictions to a file or a stream, in the format that suits it."""
 
+import functools
 import itertools
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
 from scfa_jax.errors import UserError
+from scfa_jax.reports.calls import summary_spreadsheet
 from scfa_jax.reports.ownership import is_own_output, remember_output
 from scfa_jax.reports.records import Record
 from scfa_jax.reports.spreadsheet import spreadsheet
 from scfa_jax.reports.terminal import table
 from scfa_jax.storage.atomic import atomic_write
 
+Format = Callable[[Iterable[Record]], Iterator[str]]
+
 
 def _json_lines(records: Iterable[Record]) -> Iterator[str]:
     return (json.dumps(record) + "\n" for record in records)
 
 
-def _html(records: Iterable[Record]) -> Iterator[str]:
+def _html(records: Iterable[Record], folder: Path) -> Iterator[str]:
     # Imported here so that the other formats do not wait for Jinja.
     from scfa_jax.reports.conversation_page import conversation_report
 
-    yield conversation_report(list(records))
+    yield conversation_report(list(records), folder)
 
 
-_FORMATS = {".jsonl": _json_lines, ".csv": spreadsheet, ".html": _html, ".htm": _html}
+def _format_of(path: Path) -> Format | None:
+    html = functools.partial(_html, folder=path.parent)
+    formats: dict[str, Format] = {".jsonl": _json_lines, ".csv": spreadsheet}
+    return (formats | {".html": html, ".htm": html}).get(path.suffix.lower())
 
 
 def check_output(path: Path, *, overwrite: bool = False) -> None:
@@ -37,7 +44,7 @@ def check_output(path: Path, *, overwrite: bool = False) -> None:
         raise _cannot_write(path, error.strerror) from error
     if path.is_dir():
         raise UserError(f"{path} is a folder. Name a file, such as {path / 'predictions.csv'}.")
-    if path.suffix.lower() not in _FORMATS:
+    if not _format_of(path):
         raise UserError(
             f"Cannot tell which format to write to {path}. End its name in .jsonl, .csv or .html."
         )
@@ -49,21 +56,29 @@ def check_output(path: Path, *, overwrite: bool = False) -> None:
     if nearest == path and path.stat().st_size and not (overwrite or is_own_output(path)):
         raise UserError(
             f"{path} exists, and is not an unedited output of `scfa predict`. "
-            "Choose another --output, or add --overwrite to replace it."
+            "Choose another name, or add --overwrite to replace it."
         )
 
 
 def write_predictions(path: Path, records: Iterable[Record], *, overwrite: bool = False) -> int:
-    """Writes JSON Lines, CSV or an HTML report, by the path's extension. Returns the turns' count.
+    """Writes JSON Lines, CSV or an HTML report, by the path's extension. Counts the turns."""
+    return _write(path, _format_of(path), records, overwrite)
 
-    The lines go to a temporary file as they come, which takes the path's place when it is whole.
-    """
+
+def write_summary(path: Path, records: Iterable[Record], *, overwrite: bool = False) -> None:
+    """Writes a CSV file with a row for each conversation."""
+    _write(path, summary_spreadsheet, records, overwrite)
+
+
+def _write(path: Path, lines: Format | None, records: Iterable[Record], overwrite: bool) -> int:
+    """The lines go to a temporary file as they come, which takes the path's place once whole."""
     check_output(path, overwrite=overwrite)
+    assert lines
     count = itertools.count()
     counted = (record for record, _ in zip(records, count, strict=False))
     try:
         with atomic_write(path) as file:
-            for text in _FORMATS[path.suffix.lower()](counted):
+            for text in lines(counted):
                 # A transcript in JSON can hold half a surrogate pair, which UTF-8 cannot.
                 file.write(text.encode(errors="replace"))
             check_output(path, overwrite=overwrite)  # It may have been edited in the meantime.

@@ -1,6 +1,8 @@
 """Filling the HTML templates."""
 
-from typing import Any
+import base64
+import hashlib
+from typing import Any, NamedTuple
 
 import jinja2
 
@@ -22,6 +24,16 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters.update(clock=wording.clock, percent=wording.percent, counted=wording.counted)
+
+
+class Script(NamedTuple):
+    code: str
+    digest: str  # The page's policy lets only the script with this digest run.
+
+
+def script(name: str) -> Script:
+    code = render(name)
+    return Script(code, base64.b64encode(hashlib.sha256(code.encode()).digest()).decode())
 
 
 def render(template: str, **values: Any) -> str:

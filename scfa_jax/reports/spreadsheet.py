@@ -1,10 +1,10 @@
-"""Predictions as a CSV file that is safe to open in a spreadsheet."""
+"""Predictions, and other tables, as CSV that is safe to open in a spreadsheet."""
 
 import csv
 import io
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from scfa_jax.reports.records import Record, emotions_of
 from scfa_jax.reports.wording import percent
@@ -23,23 +23,27 @@ def spreadsheet(records: Iterable[Record]) -> Iterator[str]:
     records = iter(records)
     first = list(itertools.islice(records, 1))
     emotions = emotions_of(first)
-    yield "\ufeff"  # Without the mark, Excel reads UTF-8 as the local code page.
-    # The prefix keeps an emotion's name from being another column's, or a formula.
-    yield _line([*_FIELDS, "notes", "attended", *(f"probability_{name}" for name in emotions)])
-    for record in itertools.chain(first, records):
+
+    def cells(record: Record) -> list[object]:
         attended = (f"turn {to['turn']} ({percent(to['weight'])})" for to in record["attended"])
-        cells = [
+        return [
             *(record.get(field) for field in _FIELDS),
             " ".join(record.get("notes", ())),
             ", ".join(attended),
             *(record["probabilities"].get(name) for name in emotions),
         ]
-        yield _line(map(_inert, cells))
+
+    # The prefix keeps an emotion's name from being another column's, or a formula.
+    header = [*_FIELDS, "notes", "attended", *(f"probability_{name}" for name in emotions)]
+    yield from csv_lines(header, map(cells, itertools.chain(first, records)))
 
 
-def _line(cells: Iterable[object]) -> str:
-    csv.writer(line := io.StringIO()).writerow(cells)
-    return line.getvalue()
+def csv_lines(header: Sequence[str], rows: Iterable[Iterable[object]]) -> Iterator[str]:
+    """A table's lines, in which no cell starts a formula."""
+    yield "\ufeff"  # Without the mark, Excel reads UTF-8 as the local code page.
+    for cells in itertools.chain([header], rows):
+        csv.writer(line := io.StringIO()).writerow(map(_inert, cells))
+        yield line.getvalue()
 
 
 def _inert(cell: object) -> object:

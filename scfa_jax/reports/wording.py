@@ -8,6 +8,7 @@ NOTES = {
     "damaged_audio": "Part of its audio is damaged",
     "ends_past_audio": "Ends after the recording does",
     "no_words": "The model could read none of its words",
+    "one_speaker": "Speakers were not told apart, so all speech counts as one speaker's",
     "mended_times": "Its times were reversed",
 }
 

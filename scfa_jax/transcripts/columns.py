@@ -24,6 +24,8 @@ KNOWN = {
     "emotion": ("emotion", "label", "emotionlabel"),
     "split": ("split", "set", "subset", "partition"),
 }  # fmt: skip
+# The headings of a transcript that we made from a recording.
+SAVED_COLUMNS = ("speaker", "text", "start", "end", "channel", "language", "audio")
 GUESS = {"emotion", "confidence"}
 HOW_TO_NAME = "--columns (in training, --config.data.columns)"
 # Hints are columns that name a row, as `id` does, or show how the rows are arranged. Unlike the
@@ -112,6 +114,11 @@ def manifest_columns(naming: str, group: str = "") -> Columns:
 def heading_key(heading: str) -> str:
     """A heading in lower case, without spaces or punctuation."""
     return re.sub(r"[\W_]", "", heading.casefold())
+
+
+def is_transcribed(keys: Collection[str]) -> bool:
+    """Whether these are the headings of a transcript that we made, whose `audio` may be removed."""
+    return set(SAVED_COLUMNS) - {"audio"} <= set(keys)
 
 
 def is_prediction(keys: Collection[str]) -> bool:

@@ -15,7 +15,7 @@ _log = logging.getLogger(__name__)
 
 
 def read_folder(
-    recordings: Recordings, columns: Columns, as_written: bool
+    recordings: Recordings, columns: Columns, as_written: bool, may_be_empty: bool
 ) -> Iterator[tuple[Path, Table | UserError]]:
     """Reads the transcripts beside `recordings` one call at a time, in order of name."""
     outputs, is_empty = [], True
@@ -36,10 +36,10 @@ def read_folder(
             else:
                 is_empty = False
                 yield best, tables[best]
-    if is_empty and not outputs:
+    if is_empty and not (outputs or may_be_empty):
         raise UserError(
             f"{recordings.folder} holds no transcripts ({', '.join(READERS)}). Subfolders are not "
-            "searched. If it has only recordings, transcribe them first, as with WhisperX."
+            "searched. If it has only recordings, `scfa predict --transcripts` transcribes them."
         )
     for path in outputs:
         if is_empty:

@@ -16,6 +16,7 @@ from scfa_jax.transcripts.columns import (
     Columns,
     heading_key,
     is_prediction,
+    is_transcribed,
 )
 from scfa_jax.transcripts.json_rows import read_json
 from scfa_jax.transcripts.subtitles import read_subtitles
@@ -27,7 +28,7 @@ from scfa_jax.transcripts.workbook import read_workbook
 
 _log = logging.getLogger(__name__)
 
-# Predictions saved as CSV have an apostrophe before what a spreadsheet would take for a formula.
+# Our own CSV files have an apostrophe before what a spreadsheet would take for a formula.
 _GUARD = re.compile(r"^'(?=[=+\-@\uff1d\uff0b\uff0d\uff20])")
 _TIMES = ("start", "end")
 _WHISPER_COLUMNS = (*_TIMES, "text")
@@ -42,7 +43,7 @@ def read_transcript(path: Path, columns: Columns) -> Table:
             f"words or the clips, or name it with {HOW_TO_NAME}. "
             f"These were not recognised: {unread}."
         )
-    if is_prediction(table.headings):
+    if is_prediction(table.headings) or is_transcribed(table.headings):
         return table.with_cells(lambda row: {k: _GUARD.sub("", v) for k, v in row.cells.items()})
     for given in filter(None, columns.named.values()):
         if table.headings and heading_key(given) not in table.headings:
@@ -66,7 +67,10 @@ def warn_of_unread_columns(path: Path, table: Table) -> None:
             "%s: `emotion` is read as the true label. If a model guessed it, remove it.", path
         )
     keys = {heading: heading_key(heading) for heading in table.ignored}
-    if unread := [h for h, key in keys.items() if key != "id" and not TURN_NUMBER.fullmatch(key)]:
+    quiet = ("id", "language") if is_transcribed(table.headings) else ("id",)
+    if unread := [
+        h for h, key in keys.items() if key not in quiet and not TURN_NUMBER.fullmatch(key)
+    ]:
         _log.warning(
             "%s: ignoring the column(s) %s. To read one as %s, name it with %s.",
             path,

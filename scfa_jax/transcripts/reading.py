@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 from scfa_jax.conversation import CLOCKS, Conversation
 from scfa_jax.errors import UserError
 from scfa_jax.transcripts.arrangement import in_spoken_order, rows_by_conversation
-from scfa_jax.transcripts.columns import Columns, manifest_columns
+from scfa_jax.transcripts.bare import Transcribe, read_bare, with_bare_recordings
+from scfa_jax.transcripts.columns import Columns, is_transcribed, manifest_columns
 from scfa_jax.transcripts.folders import read_folder
 from scfa_jax.transcripts.formats import read_transcript, warn_of_unread_columns
 from scfa_jax.transcripts.limits import check_rows
-from scfa_jax.transcripts.recordings import Recordings, with_recording
+from scfa_jax.transcripts.recordings import Recordings, is_recording, with_recording
+from scfa_jax.transcripts.rttm import with_speakers
 from scfa_jax.transcripts.table import Row, Table
 from scfa_jax.transcripts.turns import make_turns, warn_of_doubtful_speakers
 
@@ -33,12 +35,18 @@ def read_conversations(
 
 
 def conversations_by_file(
-    path: Path, audio: Path | None = None, *, columns: str = "", clock: str | None = None
+    path: Path,
+    audio: Path | None = None,
+    *,
+    columns: str = "",
+    clock: str | None = None,
+    transcribe: Transcribe | None = None,
 ) -> Iterator[tuple[Path, tuple[Conversation, ...] | UserError]]:
     """Yields each file's conversations, or its error. An error of the whole folder is raised.
 
     `audio` is a whole recording, which the turns' times cut. `columns` names a table's columns,
-    as in "text=Line,conversation=Season+Scene". `clock` replaces that of every turn.
+    as in "text=Line,conversation=Season+Scene". `clock` replaces that of every turn that we did
+    not time ourselves. `transcribe` reads the recordings that have no transcript.
     """
     if clock not in (None, *CLOCKS):
         raise UserError(f"The clock is {clock!r}. Give {' or '.join(CLOCKS)}.")
@@ -48,11 +56,13 @@ def conversations_by_file(
         turns = tuple(dataclasses.replace(turn, **changes) for turn in conversation.turns)
         return dataclasses.replace(conversation, turns=turns)
 
-    for file, read in read_transcripts(path, audio, manifest_columns(columns)):
+    for file, read in read_transcripts(path, audio, manifest_columns(columns), False, transcribe):
         if isinstance(read, UserError):
             yield file, read
+        elif clock and not is_transcribed(read.table.headings):
+            yield file, tuple(map(on_clock, read.conversations))
         else:
-            yield file, tuple(map(on_clock, read.conversations)) if clock else read.conversations
+            yield file, read.conversations
 
 
 def all_or_error(
@@ -69,7 +79,11 @@ def all_or_error(
 
 
 def read_transcripts(
-    path: Path, audio: Path | None, columns: Columns, as_written: bool = False
+    path: Path,
+    audio: Path | None,
+    columns: Columns,
+    as_written: bool = False,
+    transcribe: Transcribe | None = None,
 ) -> Iterator[tuple[Path, Transcript | UserError]]:
     is_folder = os.path.isdir(path)  # Unlike Path's, this never raises.  # noqa: PTH112
     if is_folder and audio:
@@ -77,14 +91,21 @@ def read_transcripts(
             f"{path} is a folder, but --audio names the recording of one transcript. Leave it "
             "out, and put each recording beside its transcript, under the same name."
         )
+    if not is_folder and is_recording(path) and (audio or not transcribe):
+        advice = "Leave out --audio." if transcribe else "Give its transcript, with labels."
+        raise UserError(f"{path} is a recording. {advice}")
     recordings = Recordings(path if is_folder else path.parent)
 
     def assemble(file: Path, table: Table, first_row: int) -> Transcript:
         numbers = rows_by_conversation(file, table, as_written or "conversation" in columns.named)
         warn_of_unread_columns(file, table)
         turns = make_turns(file, table, first_row, as_written)
-        turns = with_recording(turns, audio) if audio else recordings.pair(file, turns)
+        if is_recording(file):  # A saved transcript's own `audio` has been checked against it.
+            turns = with_recording([dataclasses.replace(t, audio=None) for t in turns], file)
+        else:
+            turns = with_recording(turns, audio) if audio else recordings.pair(file, turns)
         if not as_written:
+            turns = with_speakers(turns, note_absence=is_transcribed(table.headings))
             numbers = in_spoken_order(file, numbers, table.rows, turns)
         conversations, rows = [], {}
         for id_, members in numbers.items():
@@ -97,7 +118,14 @@ def read_transcripts(
         return Transcript(table, tuple(conversations), rows)
 
     count = 0
-    tables = read_folder(recordings, columns, as_written) if is_folder else _alone(path, columns)
+    if is_folder:
+        has_calls = bool(transcribe and any(recordings.others((), ())))
+        tables = read_folder(recordings, columns, as_written, may_be_empty=has_calls)
+        tables = with_bare_recordings(tables, recordings, transcribe) if transcribe else tables
+    elif transcribe and is_recording(path):
+        tables = read_bare([[path]], transcribe)
+    else:
+        tables = _alone(path, columns)
     for file, table in tables:
         try:
             read = table if isinstance(table, UserError) else assemble(file, table, count)

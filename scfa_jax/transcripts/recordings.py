@@ -1,4 +1,4 @@
-"""Gives turns the whole recording that their times cut."""
+"""Finds recordings, and gives turns the whole recording that their times cut."""
 
 import collections
 import dataclasses
@@ -8,7 +8,7 @@ import os
 import re
 import stat
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from scfa_jax.conversation import Turn
@@ -28,8 +28,15 @@ _MEDIA = _SOUND | {
 _QUALIFIER = re.compile(r"\.(transcript|[a-z]{2}(-[\w-]+|_[a-z]{2})?)$", re.IGNORECASE)
 
 
-def with_recording(turns: Sequence[Turn], audio: Path) -> list[Turn]:
-    audio = audio.absolute()
+class CannotTranscribeError(UserError):
+    """The fault is not one recording's, so no other can be transcribed either."""
+
+
+def is_recording(path: Path) -> bool:
+    return path.suffix.lower() in _MEDIA
+
+
+def check_recording(audio: Path) -> None:
     try:
         is_folder = stat.S_ISDIR(audio.stat().st_mode)
     except OSError as error:
@@ -38,6 +45,10 @@ def with_recording(turns: Sequence[Turn], audio: Path) -> list[Turn]:
         ) from error
     if is_folder:
         raise UserError(f"{audio} is a folder. Give --audio one recording.")
+
+
+def with_recording(turns: Sequence[Turn], audio: Path) -> list[Turn]:
+    check_recording(audio := audio.absolute())
     for named, turn in {str(turn.audio): turn for turn in turns[::-1] if turn.audio}.items():
         if os.path.realpath(named) != os.path.realpath(audio):
             raise UserError(
@@ -93,6 +104,20 @@ class Recordings:
         found = self._find(transcript)
         return found[0].stem if found else _QUALIFIER.sub("", transcript.stem)
 
+    def others(self, transcripts: Iterable[Path], clips: Iterable[Path]) -> Iterator[list[Path]]:
+        """Yields each call that none of these transcripts or clips stands for, in order of name.
+
+        A call is a list of the recordings that could each be it.
+        """
+        taken = {_folded(path.stem) for each in transcripts for path in self._find(each)}
+        named = set(map(os.path.realpath, clips))
+        every = sorted({path for paths in self._by_name.values() for path in paths})
+        taken |= {_folded(path.stem) for path in every if os.path.realpath(path) in named}
+        for path in sorted(every, key=lambda path: path.stem):
+            is_free = _folded(path.stem) not in taken and not path.name.startswith(".")
+            if is_free and (found := self._find(path))[0] == path:
+                yield found
+
     def _find(self, transcript: Path) -> list[Path]:
         for name in (transcript.stem, _QUALIFIER.sub("", transcript.stem)):
             if found := self._by_name.get(_folded(name)):
@@ -107,7 +132,7 @@ class Recordings:
         # A folder that cannot be listed gives nothing, and its transcript may still be read.
         for name in sorted(next(os.walk(self.folder), ("", [], []))[2]):
             path = self.folder / name
-            if path.suffix.lower() in _MEDIA:
+            if is_recording(path):
                 found[_folded(path.stem)].append(path)
                 found[_folded(name)].append(path)  # whisper.cpp writes call.wav.srt.
         return found

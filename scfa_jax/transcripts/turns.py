@@ -25,13 +25,11 @@ def make_turns(path: Path, table: Table, first_row: int, as_written: bool) -> li
     turns = []
     for number, row in enumerate(table.rows, first_row):
         start, end, notes = _times(row, marks, unit)
-        # Unlike Path's, this expanduser leaves a file named "~draft.wav" alone.
-        audio = os.path.expanduser(row.cells.get("audio", "").replace("\\", "/"))  # noqa: PTH111
         emotion = " ".join(_words(row, "emotion").lower().split())
         turn = Turn(
             speaker=_words(row, "speaker"),
             text=_words(row, "text"),
-            audio=folder / audio if audio else None,
+            audio=audio_path(folder, row),
             start=start,
             end=end,
             clock=_clock(row, as_written),
@@ -44,6 +42,13 @@ def make_turns(path: Path, table: Table, first_row: int, as_written: bool) -> li
         )
         turns.append(turn)
     return turns
+
+
+def audio_path(folder: Path, row: Row) -> Path | None:
+    """The file that a row names, if its table lies in `folder`."""
+    # Unlike Path's, this expanduser leaves a file named "~draft.wav" alone.
+    audio = os.path.expanduser(row.cells.get("audio", "").replace("\\", "/"))  # noqa: PTH111
+    return folder / audio if audio else None
 
 
 def emotion_name(label: str) -> str:

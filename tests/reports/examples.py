@@ -1,5 +1,8 @@
 """Records, hostile text, and a reader for the pages."""
 
+from base64 import b64encode
+from hashlib import sha256
+
 from bs4 import BeautifulSoup
 from hypothesis import strategies as st
 
@@ -65,8 +68,10 @@ def structure(page):
 def assert_self_contained(page):
     policy = page.find("meta", {"http-equiv": "Content-Security-Policy"})["content"]
     assert policy.startswith("default-src 'none';")
-    assert "script" not in policy
-    assert not page.select("script, link, [src]")
+    digests = (sha256(script.string.encode()).digest() for script in page.select("script"))
+    allowed = [f"script-src 'sha256-{b64encode(digest).decode()}'" for digest in digests]
+    assert [rule for rule in policy.split("; ") if "script" in rule] == allowed
+    assert not page.select("link, [src]")
     assert "url(" not in page.style.string
     ids = [tag["id"] for tag in page.select("[id]")]
     assert len(ids) == len(set(ids))

@@ -71,7 +71,7 @@ def test_attended_links_stay_within_their_interleaved_conversation():
         [record(0, conversation=name, text=f"{name} opens") for name in "AB"]
         + [record(1, conversation=name, attended=attended) for name in "BA"]
     )
-    assert texts(page, "h2") == ["A", "B"]
+    assert texts(page, "h2 bdi") == ["A", "B"]
     assert texts(page, ".attended a") == ["#0 Ana 40%"] * 2
     targets = [texts(page, f"{link['href']} .said") for link in page.select(".attended a")]
     assert targets == [["A opens"], ["B opens"]]

@@ -1,0 +1,1 @@
+"""Speech recognition: from a bare recording to a transcript."""
