@@ -1,5 +1,6 @@
 """Gathers a recogniser's words into turns."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 
@@ -8,6 +9,7 @@ from scfa_jax.asr.whisper import Word
 # In seconds. A sentence's end closes a turn after a short pause, or once the turn has some length.
 PAUSE, LONGEST = 1.0, 25.0
 SENTENCE_PAUSE, SENTENCE_LENGTH = 0.2, 3.0
+TAIL = 0.2  # Whisper ends a word about so much before its sound has faded.
 _SENTENCE_END = re.compile(r"[.?!\u2026\u3002\uff01\uff1f\u061f\u0964]\W*$")
 _TITLE = re.compile(r"\s*(Mrs?|Ms|Dr|Prof|St)\.")
 
@@ -20,7 +22,9 @@ def gather_turns(words: Sequence[Word], speakers: Sequence[str]) -> Iterator[tup
         if after == len(words) or speakers[after] != speaker or _ends_before(turn, words[after]):
             text = " ".join("".join(word.text for word in turn).split())
             if any(map(str.isalnum, text)):  # Whisper writes notes for music, and dots for noise.
-                yield speaker, Word(text, turn[0].start, max(word.end for word in turn))
+                end = max(word.end for word in turn)
+                room = words[after].start - end if after < len(words) else math.inf
+                yield speaker, Word(text, turn[0].start, end + min(max(room, 0), TAIL))
             first = after
 
 

@@ -13,7 +13,13 @@ from scfa_jax.audio.timeline import SAMPLE_RATE
 from scfa_jax.transcripts.recordings import CannotTranscribeError
 
 WINDOW = 28  # Seconds of speech that Whisper hears at a time. Its limit is 30.
-_DETECTOR = {"min_silence_duration_ms": 400, "speech_pad_ms": 200, "max_speech_duration_s": WINDOW}
+WORD_END = 0.25  # Seconds. Whisper often starts a word in the pause before it, but ends it well.
+_DETECTOR = {
+    "threshold": 0.35,  # The usual 0.5 misses one-word answers, and 0.25 lets music in.
+    "min_silence_duration_ms": 400,
+    "speech_pad_ms": 200,
+    "max_speech_duration_s": WINDOW,
+}
 _CONVERT = (
     "Give a size such as base or small, or the hub name or folder of a CTranslate2 model. "
     "`ct2-transformers-converter --model openai/whisper-base --output_dir FOLDER --copy_files "
@@ -91,11 +97,11 @@ def _joined(samples: np.ndarray, window: Sequence[slice]) -> np.ndarray:
 
 
 def _placed(word: Any, window: Sequence[slice]) -> Word:
-    """Moves a word from the joined window's time into the one stretch that holds most of it."""
+    """Moves a word from the joined window's time into the one stretch that holds its end."""
     starts, stops = np.transpose([(each.start, each.stop) for each in window]) / SAMPLE_RATE
     shifts = stops - np.cumsum(stops - starts)
     firsts, lasts = np.maximum(word.start + shifts, starts), np.minimum(word.end + shifts, stops)
-    best = (lasts - firsts).argmax()
+    best = (lasts - np.maximum(firsts, word.end - WORD_END + shifts)).argmax()
     return Word(word.word, float(min(firsts[best], lasts[best])), float(lasts[best]))
 
 

@@ -31,7 +31,7 @@ def sounds(samples, shortest_silence):
     return [(int(run[0]), int(run[-1]) + FRAME) for run in runs if len(run)]
 
 
-def get_speech_timestamps(samples, min_silence_duration_ms, speech_pad_ms, max_speech_duration_s):
+def get_speech_timestamps(samples, min_silence_duration_ms, speech_pad_ms, **options):
     pad = speech_pad_ms * SAMPLE_RATE // 1000
     return [
         {"start": max(start - pad, 0), "end": min(end + pad, len(samples))}

@@ -3,12 +3,13 @@
 import os
 import stat
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from scfa_jax.asr.segmentation import gather_turns
-from scfa_jax.asr.whisper import Word
+from scfa_jax.asr.whisper import Whisper, Word
 from scfa_jax.errors import UserError
 from scfa_jax.transcripts.reading import conversations_by_file, read_conversations
 from tests.asr.conftest import CALL, LEFT, RIGHT, read
@@ -33,9 +34,9 @@ def fields(turns, *names):
 def test_each_party_of_a_call_is_a_speaker_on_its_channel(tmp_path, channels):
     turns = read(path := write_wav(tmp_path / "call.wav", channels))["call"]
     assert fields(turns, "speaker", "channel", "text", "start", "end") == [
-        ("channel 0", 0, TEXTS[0], 0.5, pytest.approx(2.0, abs=0.11)),
-        ("channel 1", 1, TEXTS[1], 3.0, pytest.approx(3.7, abs=0.11)),
-        ("channel 0", 0, TEXTS[2], 6.0, pytest.approx(6.7, abs=0.11)),
+        ("channel 0", 0, TEXTS[0], 0.5, 2.2),
+        ("channel 1", 1, TEXTS[1], 3.0, 3.9),
+        ("channel 0", 0, TEXTS[2], 6.0, 6.9),
     ]
     assert set(fields(turns, "audio", "notes")) == {(path, ())}
 
@@ -78,6 +79,14 @@ def test_a_long_call_is_heard_in_windows_without_its_silence(tmp_path, library):
 def test_a_recording_without_words_gives_no_turns_and_no_error(tmp_path, samples, caplog):
     assert read(write_wav(tmp_path / "hold.wav", samples)) == {}
     assert "hold.wav has no speech" in caplog.text
+
+
+def test_a_word_that_whisper_starts_early_stays_in_its_own_stretch(library):
+    word = SimpleNamespace(word=" Done.", start=0.4, end=1.3)
+    library.transcribe = lambda *_, **__: ([SimpleNamespace(words=[word])], None)
+    speech = [slice(0, 16_000), slice(160_000, 176_000)]
+    (placed,) = Whisper("base").words(np.zeros(176_000), speech, "en")
+    assert placed[1:] == pytest.approx((10, 10.3))
 
 
 def test_turns_end_at_pauses_sentences_and_changes_of_speaker():

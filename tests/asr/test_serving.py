@@ -50,7 +50,7 @@ def test_the_command_and_python_label_a_folder_alike(predict, recognizer, call, 
     assert [each.record() for each in recognizer.predict_file(call)] == records
     with (tmp_path / "all.csv").open(encoding="utf-8-sig") as file:
         (row,) = csv.DictReader(file)
-    assert (row["conversation"], row["seconds"], row["speakers"]) == ("call", "6.2", "2")
+    assert (row["conversation"], row["seconds"], row["speakers"]) == ("call", "6.4", "2")
     assert recognizer.predict_file(silent) == []
     assert predict(f"--input={silent}")[:2] == (0, "")
 
