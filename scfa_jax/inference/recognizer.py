@@ -134,9 +134,13 @@ class Recognizer:
         given = {name: str(place) for name, place in (features or {}).items()}
         self.check_features(given)
         attach, recording = feature_attacher(given), Path(audio).expanduser() if audio else None
-        transcriber = Transcriber(**transcription) if transcribe else None
+        transcriber = Transcriber(**transcription)
         files = conversations_by_file(
-            Path(path).expanduser(), recording, columns=columns, clock=clock, transcribe=transcriber
+            Path(path).expanduser(),
+            recording,
+            columns=columns,
+            clock=clock,
+            transcribe=transcriber if transcribe else None,
         )
 
         def usable(name: str, found: Sequence[Conversation] | UserError) -> Any:

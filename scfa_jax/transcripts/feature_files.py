@@ -3,9 +3,8 @@
 import contextlib
 import dataclasses
 import logging
+import unicodedata
 import warnings
-import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,6 @@ from scfa_jax.errors import UserError
 _log = logging.getLogger(__name__)
 
 _FORMS = "Give a .npz or .safetensors file with an array for each id, or a folder of ID.npy files."
-_DAMAGE = (ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
 def feature_vector(array: Any) -> np.ndarray | None:
@@ -41,7 +39,17 @@ def feature_vector(array: Any) -> np.ndarray | None:
 
 def turn_id(turn: Turn) -> str:
     """Its own id, or else its clip's file name without the extension."""
-    return turn.id or (turn.audio.stem if isinstance(turn.audio, Path) else "")
+    return _composed(turn.id or (turn.audio.stem if isinstance(turn.audio, Path) else ""))
+
+
+def _composed(name: str) -> str:
+    """One spelling for an accent, which macOS stores apart from its letter in a file's name."""
+    return unicodedata.normalize("NFC", name)
+
+
+def _read_npy(path: Path) -> np.ndarray:
+    with path.open("rb") as file:  # np.load would take any other file for a pickle, and say so.
+        return np.lib.format.read_array(file, allow_pickle=False)
 
 
 class FeatureFile:
@@ -53,7 +61,7 @@ class FeatureFile:
         self._first: tuple[str, int] | None = None  # The id and the width of the first vector.
         with self._reading(str(self._path)):
             names, self._read = self._open()
-        self._names = dict.fromkeys(names)
+        self._names = {_composed(name): name for name in names}
 
     def attach(self, name: str, conversations: Sequence[Conversation]) -> list[Conversation]:
         """The conversations with their turns' vectors. `name` says what they are, for messages."""
@@ -85,7 +93,7 @@ class FeatureFile:
                 "Give each turn its own, in an `id` column."
             )
         with self._reading(f"{self._path}, array {name!r}"):
-            vector = feature_vector(self._read(name))
+            vector = feature_vector(self._read(self._names[name]))
         if vector is not None:
             self._first = self._first or (name, len(vector))
             if len(vector) != self._first[1]:
@@ -107,7 +115,7 @@ class FeatureFile:
         path = self._path
         if path.is_dir():
             files = {file.stem: file for file in sorted(path.glob("*.[nN][pP][yY]"))}
-            return files, lambda name: np.load(files[name], allow_pickle=False)
+            return files, lambda name: _read_npy(files[name])
         if not path.exists():
             raise UserError(f"{self._modality}.features is {path}, which does not exist. {_FORMS}")
         if path.suffix.lower() == ".safetensors":
@@ -124,7 +132,9 @@ class FeatureFile:
     def _reading(self, what: str) -> Iterator[None]:
         try:
             yield
-        except (*_DAMAGE, safetensors.SafetensorError) as error:
+        except UserError:
+            raise
+        except Exception as error:  # A damaged header can raise anything, even MemoryError.
             raise UserError(f"{what} cannot be used: {error}.") from error
 
 

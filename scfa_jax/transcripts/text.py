@@ -42,7 +42,7 @@ def read_text(path: Path) -> str:
     encoding = found["encoding"] or "utf-8"  # A few control characters make text look binary.
     not_text = UserError(
         f"{path} is not plain text, or is damaged. {_SAVE} "
-        "If it is a recording, give its transcript instead."
+        "If it is a recording, give it its format's extension, such as .wav."
     )
     try:
         text = data.decode(encoding)

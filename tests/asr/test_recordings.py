@@ -149,7 +149,7 @@ def test_a_missing_extra_or_model_is_said_once_with_its_remedy(tmp_path, monkeyp
 
 
 def test_training_and_scoring_never_transcribe(tmp_path):
-    with pytest.raises(UserError, match="is a recording. Give its transcript"):
+    with pytest.raises(UserError, match=r"is a recording\. Give its transcript"):
         read_conversations(write_wav(tmp_path / "call.wav", LEFT))
     with pytest.raises(UserError, match="holds no transcripts"):
         read_conversations(tmp_path)

@@ -65,6 +65,19 @@ def test_unusable_arrays_are_named(tmp_path, arrays, message):
         vectors(tmp_path / "f.npz")
 
 
+@pytest.mark.parametrize("names", [("caf\xe9", "cafe\u0301"), ("cafe\u0301", "caf\xe9")])
+def test_an_accent_in_an_id_may_be_stored_either_way(tmp_path, names):
+    np.save(tmp_path / names[0], [1.0])
+    assert vectors(tmp_path, Conversation("c", (Turn(id=names[1]),))) == [1.0]
+
+
+@pytest.mark.parametrize("content", [b"1 2 3 4 5", b'\x93NUMPY\x01\x00\x08\x00{"a": (\n'])
+def test_a_damaged_array_is_named_with_no_advice_to_unpickle_it(tmp_path, content):
+    (tmp_path / "a.npy").write_bytes(content)
+    with pytest.raises(UserError, match=r"array 'a' cannot be used(?!.*pickle)"):
+        vectors(tmp_path)
+
+
 @pytest.mark.parametrize("name", ["f.npz", "f.safetensors", "f.pkl"])
 def test_a_missing_or_foreign_file_is_named(tmp_path, name):
     with pytest.raises(UserError, match="does not exist"):
