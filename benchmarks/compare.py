@@ -1,6 +1,7 @@
 """Times ours and a baseline in turn, on the same device and work. Prints a table.
 
     python -m benchmarks.compare paper roberta --baseline=baseline --meld=meld
+    python -m benchmarks.compare dialogue_rnn --authors=DialogueRNN/model.py --manifest=iemocap.csv
     python -m benchmarks.compare features whisper --clips=ravdess
 
 Needs the `reference` extra. `--baseline` holds scfa_torch.py and roberta_torch.py, and `--meld`
@@ -9,6 +10,7 @@ MELD's tables, which give the conversations' shapes. Ours is timed through `scfa
 
 import argparse
 import collections
+import csv
 import functools
 import json
 import os
@@ -21,25 +23,24 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import torch
+import numpy as np
 
 from benchmarks import shapes
 from scfa_jax.runtime.allocator import HUGE_PAGES
+from scfa_jax.settings import Settings
 
 Rates = dict[tuple[str, str], float]  # Utterances or clips a second, by work and by who did it.
 OURS = "ours"
+# Ours tunes its allocator, so the baselines always get theirs tuned too.
 TUNED_ALLOCATOR = {
     "MALLOC_MMAP_MAX_": "0",
     "MALLOC_TRIM_THRESHOLD_": "20000000000",
     "MALLOC_ARENA_MAX": "1",
     "GLIBC_TUNABLES": HUGE_PAGES,
 }
-ALLOCATORS = {"": {}} | (
-    {} if torch.cuda.is_available() else {", tuned allocator": TUNED_ALLOCATOR}
-)
 
 
-def python(*arguments: object, environment: Mapping[str, str] = {}) -> str:
+def python(*arguments: object, environment: Mapping[str, str] = TUNED_ALLOCATOR) -> str:
     command = [sys.executable, *map(str, arguments)]
     done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
     if done.returncode:
@@ -87,22 +88,21 @@ def paper(options: argparse.Namespace, folder: Path) -> list[Callable[[], Rates]
             ("Inference", OURS): turns / validating,
         }
 
-    def theirs(work: str, name: str, flags: list[str], environment: Mapping[str, str]) -> Rates:
+    def theirs(work: str, name: str, flags: list[str]) -> Rates:
         script, sizes = (
             options.baseline / "scfa_torch.py",
             [f"--batch={batch}", f"--layers={layers}"],
         )
-        output = python(script, table, *sizes, *flags, environment=environment)
+        output = python(script, table, *sizes, *flags)
         return {(work, name): last_json(output)["utterances_per_s"]}
 
     tuned = ["--style=tuned", "--bf16", f"--steps={options.steps}", *options.torch_flags.split()]
     sides = [
-        functools.partial(theirs, work, f"tuned{allocator}", [*tuned, *flags], environment)
+        functools.partial(theirs, work, "tuned", [*tuned, *flags])
         for work, flags in (("Training", []), ("Inference", ["--inference"]))
-        for allocator, environment in ALLOCATORS.items()
     ]
     plain = ["--style=plain", f"--steps={options.plain_steps}"]
-    slow = [functools.partial(theirs, "Training", "plain", plain, {})] * bool(options.plain_steps)
+    slow = [functools.partial(theirs, "Training", "plain", plain)] * bool(options.plain_steps)
     return [ours, *sides, *slow]
 
 
@@ -128,29 +128,61 @@ def roberta(options: argparse.Namespace, folder: Path) -> list[Callable[[], Rate
         history = train(folder, "pretrained,text_only", settings)
         return {("Fine-tuning", OURS): history[0]["utterances_per_s"]}
 
-    def theirs(allocator: str) -> Rates:
-        flags = "--epochs=2", f"--model={options.encoder}"
-        output = python(script, folder, *flags, environment=ALLOCATORS[allocator])
-        return {("Fine-tuning", f"PyTorch{allocator}"): last_json(output)["utterances_per_s"]}
+    def theirs() -> Rates:
+        output = python(script, folder, "--epochs=2", f"--model={options.encoder}")
+        return {("Fine-tuning", "PyTorch"): last_json(output)["utterances_per_s"]}
 
-    return [ours, *(functools.partial(theirs, allocator) for allocator in ALLOCATORS)]
+    return [ours, theirs]
+
+
+def dialogue_rnn(options: argparse.Namespace, folder: Path) -> list[Callable[[], Rates]]:
+    """Both sides read whole dialogues, in float32, from random features of the model's width."""
+    with options.manifest.open(encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file))
+    vectors = np.random.default_rng(0).normal(size=(len(rows), Settings().model.width))
+    np.savez(
+        folder / "features.npz", **dict(zip((row["id"] for row in rows), vectors, strict=True))
+    )
+    conversations = [row["conversation"] for row in rows if row["split"] == "train"]
+    settings = {
+        "data.root": options.manifest,
+        "text.features": folder / "features.npz",
+        "train.batch_turns": options.dialogues * len(conversations) // len(set(conversations)),
+        "train.crop_turns": 0,
+        "train.precision": "float32",
+        "train.epochs": 3,
+    }
+
+    def ours() -> Rates:
+        history = train(folder, "text_only,dialogue_rnn", settings)
+        return {("DialogueRNN", OURS): max(each["utterances_per_s"] for each in history)}
+
+    def theirs() -> Rates:
+        given = options.authors, options.manifest, f"--dialogues={options.dialogues}"
+        output = python("-m", "benchmarks.dialogue_rnn", *given)
+        return {("DialogueRNN", "authors'"): last_json(output)}
+
+    return [ours, theirs]
 
 
 def clips(
     work: str, baseline: str, options: argparse.Namespace, folder: Path
 ) -> list[Callable[[], Rates]]:
     def side(name: str) -> Rates:
-        output = python("-m", "benchmarks.extraction", f"{name}_{work.lower()}", options.clips)
+        command = "-m", "benchmarks.extraction", f"{name}_{work.lower()}", options.clips
+        output = python(*command, environment={} if name == OURS else TUNED_ALLOCATOR)
         return {(work, name): last_json(output)}
 
     return [functools.partial(side, name) for name in (OURS, baseline)]
 
 
+# Each kind of work, with the options that it needs.
 WORK = {
-    "paper": paper,
-    "roberta": roberta,
-    "features": functools.partial(clips, "Features", "librosa"),
-    "whisper": functools.partial(clips, "Whisper", "transformers"),
+    "paper": (paper, ["baseline", "meld"]),
+    "roberta": (roberta, ["baseline", "meld"]),
+    "dialogue_rnn": (dialogue_rnn, ["authors", "manifest"]),
+    "features": (functools.partial(clips, "Features", "librosa"), ["clips"]),
+    "whisper": (functools.partial(clips, "Whisper", "transformers"), ["clips"]),
 }
 
 
@@ -167,11 +199,12 @@ def report(rates: Mapping[tuple[str, str], list[float]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("work", nargs="+", choices=WORK)
-    for name in ("--baseline", "--meld", "--clips"):
+    for name in ("--baseline", "--meld", "--clips", "--authors", "--manifest"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--encoder", default="FacebookAI/roberta-base", help="or a folder")
     parser.add_argument("--shapes", choices=["meld", "iemocap"], default="meld")
     parser.add_argument("--steps", type=int, default=24, help="in a pass")
+    parser.add_argument("--dialogues", type=int, default=3, help="in a step of dialogue_rnn")
     parser.add_argument("--plain_steps", type=int, default=2, help="of the slow baseline; 0: none")
     parser.add_argument("--torch_flags", default="", help="for the tuned baseline, as --compile")
     parser.add_argument("--rounds", type=int, default=3)
@@ -179,11 +212,12 @@ def main() -> None:
 
     rates = collections.defaultdict(list)
     for work in options.work:
-        for needed in ("baseline", "meld") if work in ("paper", "roberta") else ("clips",):
+        sides, needs = WORK[work]
+        for needed in needs:
             if not getattr(options, needed):
                 parser.error(f"{work} needs --{needed}")
         with tempfile.TemporaryDirectory() as folder:
-            for side in WORK[work](options, Path(folder)) * options.rounds:
+            for side in sides(options, Path(folder)) * options.rounds:
                 for key, rate in side().items():
                     rates[key].append(rate)
     report(rates)
