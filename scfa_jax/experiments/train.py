@@ -9,6 +9,7 @@ from typing import Any
 from scfa_jax.corpora import DEFAULT_PLACES
 from scfa_jax.errors import UserError
 from scfa_jax.experiments.prepare import Prepared, prepare
+from scfa_jax.inference.ensemble import Member
 from scfa_jax.inference.recognizer import Recognizer
 from scfa_jax.inference.scoring import Scorer
 from scfa_jax.metrics import fit_temperature, score
@@ -108,7 +109,7 @@ def _write_results(
     best = run.read_model()
     log.info("Scoring the model of epoch %d", best.epoch)
     scorer = Scorer(parts, prepared.spec, best.weights)
-    recognizer, metrics, records = Recognizer(scorer, best.temperature), {}, {}
+    recognizer, metrics, records = Recognizer(Member(scorer, best.temperature)), {}, {}
     for split in splits:
         metrics[split], predictions = recognizer.evaluate_dataset(prepared.datasets[split])
         records[split] = [prediction.record() for prediction in predictions]

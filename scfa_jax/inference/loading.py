@@ -1,13 +1,17 @@
 """Builds a run's trained model from its folder."""
 
+import os
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from scfa_jax.errors import UserError
+from scfa_jax.inference.ensemble import Member
 from scfa_jax.inference.parameters import check_parameters
 from scfa_jax.inference.scoring import Scorer
 from scfa_jax.parts import Parts
 from scfa_jax.run.checkpoints import Best
 from scfa_jax.run.folder import CODE, Run
+from scfa_jax.run.locations import open_run
 from scfa_jax.spec import ModelSpec
 
 
@@ -17,10 +21,20 @@ class Loaded(NamedTuple):
     best: Best
 
 
-def load_scorer(run: Run, code: str) -> tuple[Scorer, float]:
-    """The best epoch's model and its temperature."""
-    parts, spec, best = load_model(run, code)
-    return Scorer(parts, spec, best.weights), best.temperature
+def load_members(places: Sequence[str | os.PathLike[str]], code: str) -> list[Member]:
+    """Each run's best model. They must tell the same emotions apart."""
+    members: list[Member] = []
+    for place in places:
+        parts, spec, best = load_model(open_run(place), code)
+        if members and spec.emotions != (first := members[0].scorer.emotions):
+            raise UserError(
+                f"{places[0]} and {place} cannot form an ensemble: one has the emotions "
+                f"{', '.join(first)}, and the other {', '.join(spec.emotions)}."
+            )
+        members.append(Member(Scorer(parts, spec, best.weights), best.temperature))
+    if not members:
+        raise UserError("The list of runs to load is empty.")
+    return members
 
 
 def needed_code(spec: ModelSpec) -> dict[str, str]:

@@ -17,14 +17,15 @@ from scfa_jax.data.batching import whole_batch
 from scfa_jax.data.dataset import Dataset
 from scfa_jax.encoders.inputs import check_inputs
 from scfa_jax.errors import UserError
-from scfa_jax.inference.loading import load_scorer
+from scfa_jax.inference.ensemble import Member, by_modality, combine, temperature_of
+from scfa_jax.inference.loading import load_members
 from scfa_jax.inference.notes import turn_notes
 from scfa_jax.inference.predictions import Prediction, in_input_order, make_predictions, with_rows
 from scfa_jax.inference.scoring import Scorer, Scores
 from scfa_jax.inference.stream import Stream
 from scfa_jax.inference.turn_checks import FilesRead, checked
 from scfa_jax.metrics import reference_scores, score
-from scfa_jax.run.locations import open_run
+from scfa_jax.model.scfa import SCFA
 from scfa_jax.runtime.devices import refuse_forked_process
 from scfa_jax.transcripts.feature_files import feature_attacher
 from scfa_jax.transcripts.reading import conversations_by_file
@@ -41,22 +42,32 @@ class Embeddings(NamedTuple):
 
 
 class Recognizer:
-    """A run's best model. Bad input raises `UserError`.
+    """A run's best model, or the ensemble of several runs'. Bad input raises `UserError`."""
 
-    `model` is the Flax module and `variables` its variables, for `model.apply` on a `batch`.
-    """
-
-    def __init__(self, scorer: Scorer, temperature: float) -> None:
-        self._scorer, self.temperature = scorer, temperature
-        self.emotions, self.encoders = tuple(scorer.emotions), scorer.encoders
-        self.model, self.variables = scorer.model, scorer.variables
+    def __init__(self, *members: Member) -> None:
+        self._members, self.temperature = members, temperature_of(members)
+        self._scorers = [member.scorer for member in members]
+        self.emotions = tuple(self._scorers[0].emotions)
+        self.encoders = by_modality(scorer.encoders for scorer in self._scorers)
         self._said_audio_is_unused = False
 
     @classmethod
-    def load(cls, workdir: PathLike, *, code: PathLike | None = None) -> "Recognizer":
-        """Loads a run's best model. `code` is the Python file with its own encoders, if any."""
+    def load(
+        cls, workdir: PathLike | Iterable[PathLike], *, code: PathLike | None = None
+    ) -> "Recognizer":
+        """Loads a run, or a list of them. `code` is the Python file with their own encoders."""
         refuse_forked_process()
-        return cls(*load_scorer(open_run(workdir), str(code or "")))
+        places = [workdir] if isinstance(workdir, str | os.PathLike) else list(workdir)
+        return cls(*load_members(places, str(code or "")))
+
+    @property
+    def model(self) -> SCFA:
+        """The Flax module, for `model.apply(variables, batch(turns))`."""
+        return self._only_scorer().model
+
+    @property
+    def variables(self) -> Any:
+        return self._only_scorer().variables
 
     @overload
     def predict(self, turns: Iterable[Turn]) -> list[Prediction]: ...
@@ -75,12 +86,12 @@ class Recognizer:
 
     def embed(self, turns: Iterable[Turn] | Iterable[Iterable[Turn]]) -> Embeddings:
         """Takes what `predict` does. Returns arrays with a row for each turn, in input order."""
-        scores = self._scorer.score(self._dataset(self._filled(turns)), embed=True)
+        scores = self._score(self._datasets(self._filled(turns)), embed=True)
         return Embeddings(scores.logits / self.temperature, scores.embeddings)
 
     def batch(self, turns: Iterable[Turn] | Iterable[Iterable[Turn]]) -> Batch:
         """Takes what `predict` does. Returns one batch with each conversation whole."""
-        return whole_batch(self._dataset(self._filled(turns)))
+        return whole_batch(_dataset(self._only_scorer(), self._filled(turns)))
 
     def read(
         self, path: PathLike, audio: PathLike | None = None, **options: Any
@@ -100,19 +111,20 @@ class Recognizer:
         self, path: PathLike, audio: PathLike | None = None, **options: Any
     ) -> dict[str, Any]:
         """The metrics over the file's labelled turns."""
-        dataset = self._dataset(self._read(path, audio, transcribe=False, **options), self.emotions)
-        if (dataset.labels < 0).all():
+        conversations = self._read(path, audio, transcribe=False, **options)
+        datasets = self._datasets(conversations, self.emotions)
+        if (datasets[0].labels < 0).all():
             raise UserError(f"{path} has no labelled turn to score. Fill in its emotion column.")
-        return self._metrics(dataset, self._scorer.score(dataset))
+        return self._metrics(datasets[0], self._score(datasets))
 
     def stream(self, conversation: str = "0") -> Stream:
         """A function from a live call's next turn to its prediction. Needs a causal model."""
         # Compiles now, so that the call's first turns do not wait for it.
-        rehearsal = Stream(self._scorer, self.temperature, conversation)
+        rehearsal = Stream(self._members, conversation)
         rehearsal(
             Turn(text="Hello.", audio=np.sin(np.arange(SAMPLE_RATE)), sample_rate=SAMPLE_RATE)
         )
-        return Stream(self._scorer, self.temperature, conversation)
+        return Stream(self._members, conversation)
 
     def read_files(
         self,
@@ -155,18 +167,19 @@ class Recognizer:
 
     def check_features(self, modalities: Iterable[str]) -> None:
         """Refuses precomputed features for a modality where the model would ignore them."""
-        if unused := set(modalities) - self._scorer.settings.feature_files.keys():
+        used = by_modality(scorer.settings.feature_files for scorer in self._scorers)
+        if unused := set(modalities) - used.keys():
             raise UserError(f"This model was not trained on precomputed {min(unused)} features.")
 
     def predict_conversations(self, conversations: Sequence[Conversation]) -> Iterator[Prediction]:
         """The predictions for conversations from `read_files`, in the conversations' order."""
-        dataset = self._dataset(conversations)
-        return self._predictions(dataset, self._scorer.score(dataset))
+        datasets = self._datasets(conversations)
+        return self._predictions(datasets, self._score(datasets))
 
     def evaluate_dataset(self, dataset: Dataset) -> tuple[dict[str, Any], list[Prediction]]:
         """The metrics and predictions for a prepared split of a corpus."""
-        scores = self._scorer.score(dataset)
-        by_row = with_rows(self._predictions(dataset, scores), dataset.conversations)
+        scores = self._score([dataset])
+        by_row = with_rows(self._predictions([dataset], scores), dataset.conversations)
         return self._metrics(dataset, scores), in_input_order(by_row)
 
     def _given(self, turns: Any) -> tuple[list[Conversation], bool]:
@@ -198,23 +211,32 @@ class Recognizer:
         return conversations
 
     def _check_inputs(self, name: str, turns: Sequence[Turn]) -> None:
-        check_inputs(name, turns, self.encoders)
+        # Members with the same kinds of encoder would repeat one another's warnings.
+        kinds = {tuple(map(type, each.encoders.values())): each.encoders for each in self._scorers}
+        for encoders in kinds.values():
+            check_inputs(name, turns, encoders)
         has_audio = any(turn.audio is not None for turn in turns)
         if has_audio and not ("audio" in self.encoders or self._said_audio_is_unused):
             log.warning("This model reads text only, so the audio of %s is not heard", name)
             self._said_audio_is_unused = True
 
-    def _dataset(
-        self, conversations: Sequence[Conversation], emotions: Sequence[str] = ()
-    ) -> Dataset:
-        refuse_forked_process()
-        turns = turns_in(conversations)
-        features = {name: encoder.features(turns) for name, encoder in self.encoders.items()}
-        return Dataset(conversations, features, self._scorer.settings, emotions)
+    def _only_scorer(self) -> Scorer:
+        if len(self._scorers) > 1:
+            raise UserError("An ensemble has no single Flax module. Load one of its runs alone.")
+        return self._scorers[0]
 
-    def _predictions(self, dataset: Dataset, scores: Scores) -> Iterator[Prediction]:
-        turns, features = enumerate(dataset.turns), dataset.features
-        notes = [turn_notes(turn, i, self.encoders, features) for i, turn in turns]
+    def _datasets(
+        self, conversations: Sequence[Conversation], emotions: Sequence[str] = ()
+    ) -> list[Dataset]:
+        return [_dataset(scorer, conversations, emotions) for scorer in self._scorers]
+
+    def _score(self, datasets: Sequence[Dataset], *, embed: bool = False) -> Scores:
+        pairs = zip(self._scorers, datasets, strict=True)
+        return combine(self._members, [scorer.score(each, embed=embed) for scorer, each in pairs])
+
+    def _predictions(self, datasets: Sequence[Dataset], scores: Scores) -> Iterator[Prediction]:
+        dataset, features = datasets[0], by_modality(each.features for each in datasets)
+        notes = [turn_notes(t, i, self.encoders, features) for i, t in enumerate(dataset.turns)]
         return make_predictions(
             dataset.conversations, scores, notes, self.emotions, self.temperature
         )
@@ -222,9 +244,19 @@ class Recognizer:
     def _metrics(self, dataset: Dataset, scores: Scores) -> dict[str, Any]:
         lengths = list(map(len, turn_ranges(dataset.conversations)))
         numbers = np.repeat(range(len(lengths)), lengths)
-        alone = scores.turn_logits if self._scorer.settings.model.turn_classifier else None
+        has_alone = all(scorer.settings.model.turn_classifier for scorer in self._scorers)
+        alone = scores.turn_logits if has_alone else None
         references = reference_scores(dataset.labels, scores.logits, alone, numbers)
         return score(dataset.labels, scores.logits, self.emotions, self.temperature) | references
+
+
+def _dataset(
+    scorer: Scorer, conversations: Sequence[Conversation], emotions: Sequence[str] = ()
+) -> Dataset:
+    refuse_forked_process()
+    turns = turns_in(conversations)
+    features = {name: encoder.features(turns) for name, encoder in scorer.encoders.items()}
+    return Dataset(conversations, features, scorer.settings, emotions)
 
 
 def _is_list(value: Any) -> bool:

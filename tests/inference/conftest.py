@@ -6,6 +6,7 @@ import jax
 import numpy as np
 import pytest
 
+from scfa_jax.inference.ensemble import Member
 from scfa_jax.inference.recognizer import Recognizer
 from scfa_jax.inference.scoring import Scorer
 from scfa_jax.training.state import initial_state
@@ -39,7 +40,8 @@ def build(folder):
         state = jax.jit(functools.partial(initial_state, model))(jax.random.key(0), initial, batch)
         weights = tiny.jumbled(jax.device_get(state.weights))
         forward = functools.partial(model.apply, weights | {"constants": spec.constants})
-        return Recognizer(Scorer(parts, spec, weights), 1.0), datasets["train"], forward, batch
+        recognizer = Recognizer(Member(Scorer(parts, spec, weights), 1.0))
+        return recognizer, datasets["train"], forward, batch
 
     return built
 
