@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
@@ -22,7 +22,7 @@ install: $(VENV)/.installed
 reference: $(VENV)/.dev
 	$(BIN)/pip install --quiet --no-compile --editable '.[reference]'
 
-$(VENV)/.installed: setup.cfg
+$(VENV)/.installed: setup.cfg .python-version
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable .
 	touch $@

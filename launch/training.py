@@ -4,7 +4,6 @@ import contextlib
 import sys
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from launch import workers
 from launch.cloud import Cloud, Tpu, creation_error
@@ -14,8 +13,6 @@ from launch.errors import CloudError, NotOursError, WorkerError
 INTERRUPTED = {"exit 143", "lost", "new"}
 UNDER_WAY = {"running", "exit 0"}
 ATTEMPTS = 5
-
-Result = TypeVar("Result")
 
 
 def say(message: str) -> None:
@@ -107,7 +104,7 @@ def watch(cloud: Cloud, poll: float) -> None:
     say(f"Training has finished; the run is in {cloud.job.workdir}")
 
 
-def _persist(cloud: Cloud, poll: float, action: Callable[[], Result]) -> Result:
+def _persist[Result](cloud: Cloud, poll: float, action: Callable[[], Result]) -> Result:
     """Tries without end while the cloud fails, but only a few times on a TPU that is billed."""
     troubles = 0
     while True:

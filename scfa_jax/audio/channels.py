@@ -36,10 +36,11 @@ def candidate_channels(tracks: Sequence[av.AudioStream], *, every: bool) -> list
 
     Where there are several tracks, each may be a party. Surround sound is always one mix.
     """
-    *firsts, count = itertools.accumulate((track.channels for track in tracks), initial=0)
+    layouts = [track.cctx.layout.channels for track in tracks]
+    *firsts, count = itertools.accumulate(map(len, layouts), initial=0)
     if every:
         return list(range(count))
-    if any(each.name == "FC" for t in tracks if t.channels > 2 for each in t.layout.channels):
+    if any(each.name == "FC" for layout in layouts if len(layout) > 2 for each in layout):
         return []
     return firsts if len(tracks) > 1 else list(range(count))
 

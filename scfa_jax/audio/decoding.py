@@ -46,7 +46,7 @@ def read_recording(file: Path | bytes, channel: int | None = None) -> Recording:
             return Recording(np.zeros(0, np.float32))
         tracks = _tracks(container)
         if channel is not None:
-            number, channel = find_channel([each.channels for each in tracks], channel, name)
+            number, channel = find_channel([each.cctx.channels for each in tracks], channel, name)
             tracks = [tracks[number]]
         main, *others = (track.index for track in tracks)
         recording = _read_track(container, main, channel, name)
@@ -105,7 +105,7 @@ def _opened(file: Path | bytes) -> Iterator[InputContainer]:
             raise UnreadableAudio("missing")
         # The prefix keeps a name from being read as a URL.
         source = io.BytesIO(file) if isinstance(file, bytes) else f"file:{file}"
-        with av.open(source, container_options=options, metadata_errors="ignore") as container:
+        with av.open(source, container_options=options) as container:
             assert isinstance(container, InputContainer)
             _check_length(_name_of(file), (container.duration or 0) / av.time_base)
             _check_header(file, container)

@@ -6,7 +6,7 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
@@ -17,8 +17,6 @@ from scfa_jax.runtime.allocator import keep_freed_memory
 from scfa_jax.storage.cache import cache_folder
 
 MOST_WORKERS = 8  # Each has its own scratch memory.
-
-Result = TypeVar("Result")
 
 
 def shardings(devices: Sequence[jax.Device]) -> tuple[NamedSharding, Batch]:
@@ -86,7 +84,7 @@ def scoring_devices() -> Sequence[jax.Device]:
     return jax.local_devices()[: 1 if on_cpu() else None]
 
 
-def map_in_parallel(call: Callable[[Any], Result], jobs: Iterable[Any]) -> Iterator[Result]:
+def map_in_parallel[Result](call: Callable[[Any], Result], jobs: Iterable[Any]) -> Iterator[Result]:
     """Runs `call` on each job, and yields the results in order as NumPy arrays.
 
     On the CPU each core takes a job. An accelerator runs one while the next is being sent.
