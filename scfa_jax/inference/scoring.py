@@ -38,7 +38,10 @@ class Scores(NamedTuple):
 
 
 class Scorer:
-    """Computes in float32. In bfloat16, a turn's probabilities would shift with its batch."""
+    """Computes in float32, apart from what `audio.scoring_precision` rounds.
+
+    With all of it in bfloat16, a turn's probabilities would shift with its batch.
+    """
 
     def __init__(self, parts: Parts, spec: ModelSpec, weights: Mapping[str, Any]) -> None:
         self.settings, self.encoders, self.emotions = parts.settings, parts.encoders, spec.emotions
