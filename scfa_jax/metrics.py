@@ -113,7 +113,7 @@ def score(
     with warnings.catch_warnings(action="ignore"):  # Of a split with a single emotion.
         confusion = sklearn.metrics.confusion_matrix(labels, guesses, labels=classes)
         precision, recall, f1, _ = sklearn.metrics.precision_recall_fscore_support(
-            labels, guesses, labels=classes, zero_division=0
+            labels, guesses, labels=classes, average=None, zero_division=0
         )
     support, predicted = confusion.sum(1), confusion.sum(0)
     per_class = {"precision": precision, "recall": recall, "f1": f1, "support": support}

@@ -5,6 +5,7 @@ import hypothesis
 import jax
 import pytest
 
+from scfa_jax.runtime import hosts
 from scfa_jax.runtime.devices import tune_process
 
 jax.config.update("jax_num_cpu_devices", 4)
@@ -31,6 +32,12 @@ def pytest_collection_modifyitems(items):
 def private_cache(tmp_path_factory):
     os.environ["SCFA_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     tune_process()  # Many tests compile the same step.
+
+
+@pytest.fixture
+def one_device(monkeypatch):
+    """Trains on one of the four devices. Their number changes the dropout masks."""
+    monkeypatch.setattr(hosts, "all_devices", lambda: jax.devices()[:1])
 
 
 @pytest.fixture(autouse=True)

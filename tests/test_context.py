@@ -45,14 +45,13 @@ def scores(tmp_path_factory):
             f"--config.data.root={folder / 'moods.csv'}",
             f"--config.text.vectors={folder / 'vectors.txt'}",
             "--config.train.epochs=4",
-            "--config.train.parallel=jit",
             f"--workdir={folder / f'run_{variant}'}",
         ).result["test"]
 
     return train
 
 
-def test_context_beats_judging_each_turn_alone(scores):
+def test_context_beats_judging_each_turn_alone(scores, one_device):
     alone, both_sides = scores("no_conversation"), scores("")
     assert both_sides["weighted_f1"] > alone["weighted_f1"] + 0.08
     assert both_sides["weighted_f1"] > both_sides["without_context_weighted_f1"] + 0.08

@@ -23,7 +23,7 @@ def test_scores_equal_scikit_learns(labels, seed):
         assert ours[f"{average}_f1"] == pytest.approx(metrics.f1_score(*pair, average=average))
     assert ours["confusion"] == metrics.confusion_matrix(*pair, labels=classes).tolist()
     per_class = [list(ours["per_class"][name].values()) for name in "abcd"]
-    theirs = metrics.precision_recall_fscore_support(*pair, labels=classes)
+    theirs = metrics.precision_recall_fscore_support(*pair, labels=classes, average=None)
     np.testing.assert_allclose(per_class, np.transpose(theirs))
 
 

@@ -39,7 +39,7 @@ def test_a_run_holds_its_settings_history_and_the_best_epochs_scores(finished):
     assert scores["temperature"] == best["temperature"] != 1
     assert scores["loss"] < best["validation_loss"]
     assert "Learning curves" in (finished / "report.html").read_text()
-    (events,) = (finished / "tensorboard").iterdir()
+    (events,) = finished.glob("tensorboard/events*")
     assert events.read_bytes().count(b"validation_weighted_f1") == 4
 
 
@@ -66,6 +66,27 @@ def test_a_resumed_run_equals_an_uninterrupted_one(manifest, finished, tmp_path)
     moved = shutil.copy(manifest, tmp_path / "moved.csv")
     assert "Resuming after epoch 1" in train(moved, run, "--config.train.epochs=4").err
     assert_same_run(run, finished)
+
+
+def test_a_dry_run_foretells_the_run_and_writes_none(manifest, finished, tmp_path):
+    planned = train(manifest, tmp_path / "run", "--dry_run").result
+    assert not (tmp_path / "run").exists()
+    assert planned["steps_per_epoch"] == read_lines(finished / "history.jsonl")[0]["steps"]
+    assert planned["splits"]["test"]["turns"] == len(
+        read_lines(finished / "test/predictions.jsonl")
+    )
+    weights = Run(finished).read_model().weights["params"]
+    assert planned["parameters"] == sum(leaf.size for leaf in jax.tree.leaves(weights))
+
+
+def test_a_run_of_a_few_steps_logs_and_profiles_them(manifest, tmp_path):
+    steps = {"max_steps": 6, "log_steps": 2, "profile_steps": 1}
+    outcome = train(manifest, tmp_path, *(f"--config.train.{k}={v}" for k, v in steps.items()))
+    assert outcome.result["test"]
+    assert re.findall(r"Step (\d+): loss", outcome.err) == ["2", "4", "6"]
+    assert [record["steps"] for record in read_lines(tmp_path / "history.jsonl")] == [6]
+    assert list(tmp_path.glob("tensorboard/steps/events*"))
+    assert list(tmp_path.glob("tensorboard/plugins/profile/*/*.xplane.pb"))
 
 
 def test_the_same_command_on_a_finished_run_trains_no_more(manifest, finished, run):
@@ -103,8 +124,8 @@ def test_more_epochs_leave_the_users_own_files_in_the_run(manifest, run):
 
 def test_a_lost_best_model_is_named_when_an_earlier_one_stands_in(run):
     kept = max(run.glob("checkpoints/best/*"))
-    history = [line | {"validation_weighted_f1": 0.5} for line in read_lines(run / "history.jsonl")]
-    lost = history[-1] | {"epoch": 5, "validation_weighted_f1": 0.6}
+    history = [line | {"validation_score": 0.5} for line in read_lines(run / "history.jsonl")]
+    lost = history[-1] | {"epoch": 5, "validation_score": 0.6}
     Run(run).write_lines("history.jsonl", [*history, lost])
     warning = scfa("eval", "--workdir", run, "--split=test").err
     assert f"its best epoch, 5; using that of epoch {kept.name}" in warning

@@ -49,15 +49,13 @@ def test_a_stored_run_predicts_what_it_did(stored):
 
 
 @pytest.mark.parametrize("stored", WITH_EXPECTATIONS, indirect=True)
-def test_a_stored_run_trains_on_as_its_own_release_would(stored):
+def test_a_stored_run_trains_on_as_its_own_release_would(stored, one_device):
     expected = read_json(stored / "expected.json")["history"]
     settings = read_json(stored / "run/config.json")
     places = ("data.root", "text.vectors", "text.encoder", "audio.encoder")
     command = [
         *("--config=manifest", "--workdir=run", f"--config.train.epochs={len(expected)}"),
         *(f"--config.{key}={flatten(settings)[key]}" for key in places),
-        # Under pmap each device draws its own dropout, and these runs were trained on one.
-        "--config.train.parallel=jit",
     ]
     # The defaults are not the run's settings, and the refusal gives the flags that restore them.
     flags = shlex.split(scfa(*command).err.splitlines()[-2])

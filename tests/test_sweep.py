@@ -12,7 +12,7 @@ from scfa_jax.audio.log_mel import log_mel
 from tests import tiny
 from tests.command import read_json, read_lines, scfa
 
-QUICK = [*tiny.FLAGS, "--config.train.epochs=1", "--config.train.parallel=jit", "--workers=1"]
+QUICK = [*tiny.FLAGS, "--config.train.epochs=1", "--workers=1"]
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def calls(tmp_path):
 
 
 @pytest.fixture
-def sweep(tmp_path, calls):
+def sweep(tmp_path, calls, one_device):
     manifest = tiny.write_manifest(tmp_path / "calls.csv", calls)
     place = f"--workdir={tmp_path / 'sweep'}", f"--config.data.root={manifest}"
     return lambda *flags, config="text_only": scfa(
@@ -83,7 +83,10 @@ def test_runs_that_do_not_compare_make_no_tables(sweep, tmp_path, calls):
     assert not (tmp_path / "sweep/summary.json").exists()
 
 
-def test_folds_share_one_extraction_and_keep_their_own_statistics(sweep, tmp_path, calls):
+def test_folds_share_one_extraction_and_keep_their_own_statistics(
+    sweep, tmp_path, calls, monkeypatch
+):
+    monkeypatch.setenv("SCFA_CACHE", str(tmp_path / "cache"))  # Other tests have these clips too.
     done = sweep(
         "--folds=2", f"--workdir=file://{tmp_path}/sweep", config="audio_only,no_conversation"
     )

@@ -5,6 +5,7 @@ import contextlib
 import errno
 import io
 import itertools
+import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -101,7 +102,7 @@ def _opened(file: Path | bytes) -> Iterator[InputContainer]:
     # The whitelist binds playlists too. Bytes may come from a stranger, so theirs open nothing.
     options = {"protocol_whitelist": "file" if is_path else "none"} | _OPTIONS.get(suffix, {})
     try:
-        if isinstance(file, Path) and not file.is_file():
+        if isinstance(file, Path) and not stat.S_ISREG(file.stat().st_mode):
             raise UnreadableAudio("missing")
         # The prefix keeps a name from being read as a URL.
         source = io.BytesIO(file) if isinstance(file, bytes) else f"file:{file}"
@@ -110,6 +111,8 @@ def _opened(file: Path | bytes) -> Iterator[InputContainer]:
             _check_length(_name_of(file), (container.duration or 0) / av.time_base)
             _check_header(file, container)
             yield container
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise UnreadableAudio("missing") from error
     except PermissionError as error:
         raise UnreadableAudio("permission denied") from error
     except (av.FFmpegError, OSError) as error:

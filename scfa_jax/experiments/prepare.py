@@ -5,8 +5,6 @@ import logging
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import jax
-
 from scfa_jax.conversation import SPLITS, Conversation, Corpus, turns_in
 from scfa_jax.corpora import read_corpus
 from scfa_jax.corpora.folds import fold_of, held_out_parts
@@ -17,6 +15,7 @@ from scfa_jax.encoders.inputs import check_inputs
 from scfa_jax.experiments.overlap import content_keys, leave_out_trained
 from scfa_jax.experiments.warm_start import carry_weights, load_source
 from scfa_jax.parts import Parts
+from scfa_jax.runtime import hosts
 from scfa_jax.settings import Settings
 from scfa_jax.spec import ModelSpec
 from scfa_jax.storage.cache import digest
@@ -95,7 +94,7 @@ def _capacity(parts: Parts, corpus: Corpus, training: Dataset) -> Capacity:
         share = 0.9 * (1 - 1 / len(held_out_parts(corpus, settings.data)))
     recurrent = getattr(parts.conversation, "is_recurrent", False)
     return training_capacity(
-        training, settings, jax.device_count(), recurrent=recurrent, share=share
+        training, settings, len(hosts.all_devices()), recurrent=recurrent, share=share
     )
 
 

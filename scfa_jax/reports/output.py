@@ -1,5 +1,6 @@
 """Sending predictions to a file or a stream, in the format that suits it."""
 
+import contextlib
 import functools
 import itertools
 import json
@@ -38,10 +39,12 @@ def _format_of(path: Path) -> Format | None:
 
 def check_output(path: Path, *, overwrite: bool = False) -> None:
     """Refuses a path that `write_predictions` could not or must not write."""
-    try:
-        nearest = next(place for place in (path, *path.parents) if place.exists())
+    try:  # Unlike `exists`, this tells of a name that is too long or a folder that is closed.
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            path.stat()
     except OSError as error:
         raise _cannot_write(path, error.strerror) from error
+    nearest = next(place for place in (path, *path.parents) if place.exists())
     if path.is_dir():
         raise UserError(f"{path} is a folder. Name a file, such as {path / 'predictions.csv'}.")
     if not _format_of(path):

@@ -115,7 +115,7 @@ def _start(
     shapes = initialize.eval_shape(key, initial, batch)
     state: Any = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
     size = sum(leaf.size for leaf in jax.tree.leaves(shapes.weights["params"]))
-    log.info("%s parameters on %d %s", f"{size:,}", jax.device_count(), jax.default_backend())
+    log.info("%s parameters on %d %s", f"{size:,}", len(hosts.all_devices()), jax.default_backend())
     progress = Progress()
     with hosts.together():
         if recorder:

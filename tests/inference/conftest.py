@@ -36,7 +36,7 @@ def build(folder):
         options = {"data__root": manifest, "audio__max_seconds": 1, "train__precision": "float32"}
         options |= changes
         settings = tiny.settings(variants, **options, **(encoders if "pre" in variants else {}))
-        parts, (datasets, spec, _), model, initial, batch = tiny.prepared_model(settings)
+        parts, (datasets, spec, *_), model, initial, batch = tiny.prepared_model(settings)
         state = jax.jit(functools.partial(initial_state, model))(jax.random.key(0), initial, batch)
         weights = tiny.jumbled(jax.device_get(state.weights))
         forward = functools.partial(model.apply, weights | {"constants": spec.constants})
