@@ -52,6 +52,12 @@ def last_json(output: str) -> Any:
     return json.loads(output.splitlines()[-1])
 
 
+def has_bfloat16() -> bool:
+    """Asks in another process, because JAX in this one would hold on to a GPU's memory."""
+    ask = "from scfa_jax.runtime.precision import compute_dtype; print(compute_dtype('auto'))"
+    return "bfloat16" in python("-c", ask)
+
+
 def train(folder: Path, variants: str, settings: Mapping[str, object]) -> list[dict[str, float]]:
     """The history, less the first epoch, which compiles."""
     flags = [
@@ -96,7 +102,8 @@ def paper(options: argparse.Namespace, folder: Path) -> list[Callable[[], Rates]
         output = python(script, table, *sizes, *flags)
         return {(work, name): last_json(output)["utterances_per_s"]}
 
-    tuned = ["--style=tuned", "--bf16", f"--steps={options.steps}", *options.torch_flags.split()]
+    tuned = ["--style=tuned", f"--steps={options.steps}", *options.torch_flags.split()]
+    tuned += ["--bf16"] * has_bfloat16()
     sides = [
         functools.partial(theirs, work, "tuned", [*tuned, *flags])
         for work, flags in (("Training", []), ("Inference", ["--inference"]))

@@ -14,11 +14,11 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from scfa_jax.runtime.cpu_matmul import packed, packed_product, unpacked
+from scfa_jax.runtime.cpu_matmul import packed, unpacked
+from scfa_jax.runtime.cpu_tiles import fastest_method
 from scfa_jax.runtime.pooling import max_pool, unpool
 
 LANES = 32
-SHIFTS = [(i, j) for i in range(3) for j in range(3)]
 
 
 def to_lanes(x: Float[Array, "1 frames mels channels"], block: int) -> Array:
@@ -50,11 +50,8 @@ def _bordered(x: Array) -> Array:
     return x.at[:, -1].set(jnp.roll(x[:, 1], -1, -1))
 
 
-def _patches(bordered: Array, tile: Array) -> Array:
-    """A column for each cell of two frames, holding the cell's 3x3 neighbourhood."""
-    part, mels = lax.dynamic_slice_in_dim(bordered, 2 * tile, 4, 1), bordered.shape[2] - 2
-    shifted = jnp.stack([part[:, i : i + 2, j : j + mels] for i, j in SHIFTS])
-    return shifted.reshape(9 * len(part), -1)
+def _tile(bordered: Array, tile: Array) -> Array:
+    return lax.dynamic_slice_in_dim(bordered, 2 * tile, 4, 1)
 
 
 def _take(x: Array, tile: Array, frames: int) -> Array:
@@ -67,12 +64,13 @@ def _put(x: Array, tile: Array, part: Array) -> Array:
 
 def _forward(x: Array, kernel: Array, real: Array, dtype: Any) -> tuple[Any, Any]:
     (_, frames, mels, lanes), after = x.shape, kernel.shape[-1]
-    bordered, matrix = _bordered(packed(x, dtype)), packed(kernel, dtype).reshape(-1, after)
+    method = fastest_method(bordered := _bordered(packed(x, dtype)))
+    weights = method.weights(packed(kernel, dtype))
     real = real.astype(x.dtype)  # XLA makes no vector code of a mask of booleans.
 
     def step(tile: Array, results: Any) -> Any:
         moments, *arrays = results
-        y = packed_product(matrix.T, _patches(bordered, tile)).reshape(after, 2, mels, lanes)
+        y = method.convolve(weights, _tile(bordered, tile))
         here = _take(real, tile, 2)
         seen = (y * here).reshape(after, -1)
         parts = *max_pool(y, here), packed(y, dtype)
@@ -85,12 +83,12 @@ def _forward(x: Array, kernel: Array, real: Array, dtype: Any) -> tuple[Any, Any
     arrays = (half, x.dtype), (half, jnp.uint8), ((after, *x.shape[1:]), bordered.dtype)
     start = jnp.zeros((2, after)), *(lax.empty(*each) for each in arrays)
     moments, pooled, *kept = lax.fori_loop(0, frames // 2, step, start)
-    return (pooled, moments), (bordered, matrix, real, *kept)
+    return (pooled, moments), (bordered, weights, real, *kept)
 
 
 def _backward(dtype: Any, kept: Any, grads: Any) -> tuple[Array, Array, None]:
-    (bordered, matrix, real, corners, outputs), (dpooled, dmoments) = kept, grads
-    after, frames, mels, lanes = outputs.shape
+    (bordered, weights, real, corners, outputs), (dpooled, dmoments) = kept, grads
+    method, (frames, mels) = fastest_method(bordered), outputs.shape[1:3]
     dfirst, dsecond = dmoments[..., None, None, None] / mels
 
     def output_gradient(tile: Any) -> Array:
@@ -100,23 +98,16 @@ def _backward(dtype: Any, kept: Any, grads: Any) -> tuple[Array, Array, None]:
 
     def step(tile: Array, carried: Any) -> Any:
         # `dy` is made a step ahead. Fused with its reshape, its loop would divide for each index.
-        dx, dkernel, dy = carried
-        dy = dy.reshape(after, -1)
-        dpatches = packed_product(matrix, dy).reshape(9, -1, 2, mels, lanes)
-        change = lax.dynamic_slice_in_dim(dx, 2 * tile, 4, 1)
-        for part, (i, j) in zip(dpatches, SHIFTS, strict=True):
-            change += jnp.pad(part, ((0, 0), (i, 2 - i), (j, 2 - j), (0, 0)))
-        return (
-            lax.dynamic_update_slice_in_dim(dx, change, 2 * tile, 1),
-            dkernel + packed_product(_patches(bordered, tile), dy, "mk,nk->mn"),
-            output_gradient(tile + 1),
-        )
+        dx, dweights, dy = carried
+        dtile, change = method.gradients(weights, _tile(bordered, tile), dy)
+        dx = lax.dynamic_update_slice_in_dim(dx, _tile(dx, tile) + dtile, 2 * tile, 1)
+        return dx, dweights + change, output_gradient(tile + 1)
 
-    start = jnp.zeros(bordered.shape), jnp.zeros(matrix.shape), output_gradient(0)
-    dx, dkernel, _ = lax.fori_loop(0, frames // 2, step, start)
+    start = jnp.zeros(bordered.shape), jnp.zeros(weights.shape), output_gradient(0)
+    dx, dweights, _ = lax.fori_loop(0, frames // 2, step, start)
     dx = dx.at[:, -2].add(jnp.roll(dx[:, 0], -1, -1))
     dx = dx.at[:, 1].add(jnp.roll(dx[:, -1], 1, -1))
-    return dx[:, 1:-1, 1:-1], dkernel.reshape(3, 3, -1, after), None
+    return dx[:, 1:-1, 1:-1], method.kernel_gradient(dweights), None
 
 
 convolve_and_pool.defvjp(_forward, _backward)

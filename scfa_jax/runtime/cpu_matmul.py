@@ -9,14 +9,20 @@ from jax.experimental.layout import Layout, with_layout_constraint
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
+from scfa_jax.runtime.precision import cpu_has_bfloat16
+
 BAND = 32
 
 
 def packed(x: Array, dtype: DTypeLike = jnp.bfloat16) -> Array:
-    """Rounds to bfloat16, held as integers: XLA's CPU code would move bfloat16 as float32."""
+    """Rounds to bfloat16, held as integers: XLA's CPU code would move bfloat16 as float32.
+
+    A CPU without bfloat16 gets the rounded values as float32, which it multiplies faster.
+    """
     if dtype != jnp.bfloat16:
         return x
-    return ((x.view(jnp.uint32) + 0x8000) >> 16).astype(jnp.uint16)
+    bits = (x.view(jnp.uint32) + 0x8000) >> 16
+    return bits.astype(jnp.uint16) if cpu_has_bfloat16() else (bits << 16).view(jnp.float32)
 
 
 def unpacked(x: Array) -> Array:

@@ -17,7 +17,7 @@ from scfa_jax.model.losses import cross_entropy
 from scfa_jax.model.outputs import Outputs
 from scfa_jax.model.scfa import Classifier, CrossModalAttention
 from scfa_jax.model.smoothing import EmotionSmoothing
-from scfa_jax.runtime import convolution, cpu_conv
+from scfa_jax.runtime import convolution, cpu_conv, cpu_matmul
 from tests import tiny
 from tests.tiny import assert_close
 
@@ -138,9 +138,22 @@ def test_eq_4_speech_is_four_lflbs_over_each_clip_by_itself():
         assert_close(out.encoding[i], dense(variables["params"]["project"], pooled), 1e-3)
 
 
-@pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
-@pytest.mark.parametrize("shape", [(1, 512, 5, 3), (1, 96, 10, 4), (1, 16, 4, 1)])
-def test_the_cpus_convolution_and_its_gradients_equal_the_plain_one(shape, dtype):
+@pytest.mark.parametrize(
+    ("shape", "dtype", "has_bfloat16"),
+    [
+        ((1, 512, 5, 3), jnp.float32, False),
+        ((1, 512, 5, 16), jnp.float32, False),
+        ((1, 96, 10, 16), jnp.bfloat16, False),
+        ((1, 96, 10, 16), jnp.bfloat16, True),
+        ((1, 512, 5, 3), jnp.bfloat16, True),
+        ((1, 16, 4, 1), jnp.bfloat16, True),
+    ],
+)
+def test_the_cpus_convolution_and_its_gradients_equal_the_plain_one(
+    shape, dtype, has_bfloat16, monkeypatch
+):
+    monkeypatch.setattr(cpu_matmul, "cpu_has_bfloat16", lambda: has_bfloat16)
+
     def exact(x):  # So that rounding the inputs loses nothing, and the same corners win.
         return x.astype(jnp.bfloat16).astype(np.float32)
 
