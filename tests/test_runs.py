@@ -90,7 +90,9 @@ def test_a_run_of_a_few_steps_logs_and_profiles_them(manifest, tmp_path):
 
 
 def test_the_same_command_on_a_finished_run_trains_no_more(manifest, finished, run):
-    assert train(manifest, run, "--config.train.epochs=4").status == 0
+    outcome = train(manifest, run, "--config.train.epochs=4")
+    assert outcome.status == 0
+    assert f"rm -r {run}/checkpoints/latest" in outcome.err
     for name in ("history.jsonl", "test/metrics.json"):
         assert (run / name).read_text() == (finished / name).read_text()
 

@@ -124,9 +124,11 @@ def train(options: argparse.Namespace, overrides: dict[str, str]) -> None:
         print_json(dry_run(settings))
         return
     from scfa_jax.experiments.from_config import train_privately
+    from scfa_jax.run.disk import log_disk_advice
 
     workdir = options.workdir or default_workdir(options.config)
     if results := train_privately(settings, workdir):
+        log_disk_advice(workdir)
         log.info("The run is in %s; open its report.html", workdir)
         shown = *HEADLINE, settings.train.choose_by
         print_json({split: {key: each[key] for key in shown} for split, each in results.items()})
