@@ -11,6 +11,7 @@ import shlex
 import shutil
 import stat
 import subprocess
+import typing
 from pathlib import Path
 
 import huggingface_hub.constants
@@ -25,11 +26,14 @@ from scfa_jax.experiments.from_config import complete_settings
 from scfa_jax.experiments.prepare import prepare
 from scfa_jax.inference.loading import load_model
 from scfa_jax.parts import Parts
+from scfa_jax.reports.model_card import CORPORA
 from scfa_jax.run.disk import log_disk_advice
 from scfa_jax.run.exported import EXPORT_VERSION, Exported
 from scfa_jax.run.locations import open_run
 from scfa_jax.run.resume import PLACES
+from scfa_jax.settings import DataSettings
 from scfa_jax.user_code import definition_checksum
+from tests import calls, tiny
 from tests.command import read_json, scfa
 from tests.hub import local_hub
 
@@ -171,6 +175,23 @@ def test_the_card_gives_the_models_own_scores_and_keeps_labels_as_text(run, tmp_
     with (run / "history.jsonl").open("a") as history:  # Its best model has been lost.
         history.write('{"epoch": 2, "validation_weighted_f1": 1}\n')
     assert "62.5%" not in (export(run, tmp_path / "earlier") / "README.md").read_text()
+
+
+def test_a_fold_with_learned_words_exports_what_it_predicts_with(tmp_path, one_device):
+    talks = tiny.conversations(tmp_path, [2] * 8)
+    own_words = [tiny.changed(each, 0, text=f"{each.id} {each.id}") for each in talks]
+    manifest, run = tiny.write_manifest(tmp_path / "calls.csv", own_words), tmp_path / "run"
+    fold = "--config.data.folds=2", "--config.train.epochs=1", "--config.model.conversation=none"
+    assert calls.train(manifest, run, *fold).result
+    ours, theirs = (
+        [each.probabilities for each in Recognizer.load(place).predict_file(manifest)]
+        for place in (export(run, tmp_path / "model"), run)
+    )
+    tiny.assert_close(ours, theirs)
+
+
+def test_the_card_can_describe_every_corpus():
+    assert set(CORPORA) == set(typing.get_args(DataSettings.model_fields["corpus"].annotation))
 
 
 def test_nothing_is_overwritten_and_a_failure_leaves_nothing(run, model, tmp_path, monkeypatch):

@@ -65,6 +65,9 @@ def test_a_search_in_workers_scores_the_test_split_only_for_the_best_and_only_if
     assert "Test" not in (folder / "tables.md").read_text()
 
     flags = [*flags[:2], "--grid=train.learning_rate=1e-9,0.3", "--config.train.warmup_steps=0"]
+    for states in folder.glob("*/*/checkpoints/latest"):
+        shutil.rmtree(states)
+    assert sweep(*flags, "--test=best", "--part=2/2").out == ""
     chosen = sweep(*flags, "--test=best")
     assert "Epoch 1" not in chosen.err
     assert (chosen.result["ranking"], list(chosen.result["variants"])) == (

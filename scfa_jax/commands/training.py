@@ -140,7 +140,9 @@ def sweep(options: argparse.Namespace, overrides: dict[str, str]) -> None:
     commands = sweep_commands(options.config, options.variants, overrides, options.grid)
     variants = {name: load_settings(*command) for name, command in commands.items()}
     slots = local_slots(options.workers)
-    start_jax(cpu_only=len(slots) > 1)  # The accelerators are for the workers.
+    has_workers = len(slots) > 1  # The accelerators and cores are then theirs.
+    splits_cores = not has_workers and all(map(_cores_should_be_devices, variants.values()))
+    start_jax(cpu_only=has_workers, cores_as_devices=splits_cores)
     variants = {name: _completed(variants[name], *commands[name]) for name in commands}
     from scfa_jax.experiments.sweep import sweep
     from scfa_jax.experiments.train import data_paths

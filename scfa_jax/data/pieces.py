@@ -14,12 +14,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from scfa_jax.audio.clips import Clip, ClipFeatures, frame_sums
+from scfa_jax.storage.atomic import atomic_write
 from scfa_jax.storage.building import build_once
 from scfa_jax.storage.cache import digest, file_checksum, file_stamp
 from scfa_jax.storage.permissions import restrict
 from scfa_jax.storage.remote import MARKER
 
-NOTES, SUMS = "notes.json", "sums.npy"
+NOTES, SUMS, STAMPS = "notes.json", "sums.npy", ".stamps.json"
 # A piece ends at either limit. The first is the most work that a kill loses.
 PIECE_SECONDS, PIECE_BYTES = 60.0, 2**26
 
@@ -43,7 +44,17 @@ def read_index(folder: Path) -> tuple[dict[str, Entry], dict[str, str]]:
             for row, (content, stamp, note) in enumerate(json.loads(path.read_bytes())):
                 entries.setdefault(content, Entry(path.parent, row, note))
                 contents[stamp] = content
+    for path in folder.glob(f"*{STAMPS}"):
+        with contextlib.suppress(PermissionError):
+            contents |= json.loads(path.read_bytes())
     return entries, contents
+
+
+def note_stamps(folder: Path, keys: Iterable[ClipKeys]) -> None:
+    """Notes the new stamps of cached clips, so that their files are not read at every start."""
+    if contents := {each.stamp: each.content for each in keys}:
+        with atomic_write(folder / f"{digest(sorted(contents))}{STAMPS}") as file:
+            file.write(json.dumps(contents).encode())
 
 
 def clip_keys(clips: Iterable[Clip], known: dict[str, str]) -> dict[Clip, ClipKeys]:

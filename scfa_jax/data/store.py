@@ -15,7 +15,15 @@ from jaxtyping import Float
 from tqdm import tqdm
 
 from scfa_jax.audio.clips import Clip, ClipFeatures, extraction_order, frame_sums
-from scfa_jax.data.pieces import NOTES, SUMS, clip_keys, open_piece, read_index, write_pieces
+from scfa_jax.data.pieces import (
+    NOTES,
+    SUMS,
+    clip_keys,
+    note_stamps,
+    open_piece,
+    read_index,
+    write_pieces,
+)
 from scfa_jax.data.sharing import SharedPieces
 from scfa_jax.errors import UserError
 from scfa_jax.runtime.devices import on_cpu
@@ -65,6 +73,8 @@ class Store:
             if copies:
                 copies.fetch({each.content for each in keys.values()} - entries.keys(), closed)
                 entries, _ = read_index(folder)
+            cached = (each for each in keys.values() if each.content in entries)
+            note_stamps(folder, (each for each in cached if each.stamp not in known))
             new = {each.content: clip for clip, each in keys.items() if each.content not in entries}
             if missing := extraction_order(new.values()):
                 log.info("Extracting features from %d clips into %s", len(missing), folder)

@@ -62,6 +62,7 @@ def _sort_learned_words(model: Loaded) -> None:
     values, params = model.spec.encoders["text"].values, model.best.weights["params"]
     if "vectors" in params["text"]:
         values["vocabulary"], params["text"] = sort_vocabulary(values["vocabulary"], params["text"])
+        values.pop("rows", None)  # A fold's spare rows are gone now.
         log.warning(
             "The vocabulary in inputs/inputs.json has every word that the training text repeats, "
             "names and numbers among them. Read it before you publish the model."

@@ -14,8 +14,9 @@ import jax
 from scfa_jax.config import flatten
 from scfa_jax.conversation import Corpus
 from scfa_jax.corpora.folds import fold_of, held_out_parts
+from scfa_jax.encoders.clip_encoder import ClipEncoder
 from scfa_jax.errors import UserError
-from scfa_jax.experiments.prepare import whole_corpus
+from scfa_jax.experiments.prepare import prepare, whole_corpus
 from scfa_jax.experiments.summary import Result, rank, summarise
 from scfa_jax.experiments.train import train
 from scfa_jax.parts import Parts
@@ -63,14 +64,16 @@ def sweep(
     first = next(iter(variants.values()))
     corpus = whole_corpus(first, Parts(first).encoders)
     jobs = list(_jobs(variants, corpus, seeds, needs_test=test != "none"))
-    _train(jobs[part[0] - 1 :: part[1]], workdir, slots, test=test == "all")
+    mine = slice(part[0] - 1, None, part[1])
+    _train(jobs[mine], workdir, slots, test=test == "all")
     if not (results := _results(jobs, workdir, test=test == "all")):
         return None
     summary = rank(results, corpus.partial)
     if test == "best":
         best = [job for job in jobs if job.variant == summary["ranking"][0]["variant"]]
-        _train(best, workdir, slots, test=True)
-        results = _results(best, workdir, test=True)
+        _train(best[mine], workdir, slots, test=True)
+        if not (results := _results(best, workdir, test=True)):
+            return None
     if test == "none":
         log.info("Once the settings are chosen, add --test=best for their test scores.")
     else:
@@ -84,16 +87,21 @@ def sweep(
 
 def _train(jobs: Sequence[Job], workdir: str, slots: Sequence[Slot], *, test: bool) -> None:
     """Where a run trains depends on its own settings and the slots, and not on the other runs."""
-    shared = []
+    shared, unextracted = [], dict[Any, Parts]()
     # Runs that start together are of different variants, so that none compiles another's code.
     for job in sorted(jobs, key=lambda job: (job.settings.seed, job.settings.data.fold)):
         call = functools.partial(_train_one, job.settings, f"{workdir}/{job.folder}", test)
-        is_large = any(e.cores_as_devices == "no" for e in Parts(job.settings).encoders.values())
+        parts = Parts(job.settings)
+        is_large = any(each.cores_as_devices == "no" for each in parts.encoders.values())
         if len(slots) == 1 or (is_large and slots[0].is_cpu):
             log.info("Run %s", job.folder)
             call()
         else:
             shared.append((job.folder, call))
+            if slots[0].is_cpu and isinstance(parts.encoders.get("audio"), ClipEncoder):
+                unextracted.setdefault(job.settings.audio, parts)
+    while unextracted:  # A worker would have only one core to extract with, while the others wait.
+        prepare(unextracted.popitem()[1])
     if shared:
         log.info("%d run(s) on %d workers", len(shared), min(len(shared), len(slots)))
         run_in_workers(shared, slots)

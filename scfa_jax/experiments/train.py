@@ -35,7 +35,7 @@ def train(
 ) -> dict[str, dict[str, Any]]:
     """Trains or resumes a run, and returns its metrics by split. Other hosts get none.
 
-    Without `rescore`, which is for one process, a finished run is only checked against its data.
+    Without `rescore`, which is for one process, a finished run keeps the scores that it has.
     Without `test`, the test split is not scored.
     """
     if settings.train.start_from and resolved(settings.train.start_from) == resolved(workdir):
@@ -49,9 +49,11 @@ def train(
             loss = (parts := Parts(settings)).loss()
             prepared = _prepare_run(run, parts) if run else prepare(parts, ["train"])
         splits = [s for s in SCORED_SPLITS if s in prepared.datasets and (test or s != "test")]
-        stored = run.read_results() if run and not rescore else None
-        if stored and is_finished(stored[0], settings.train) and stored[1].keys() >= set(splits):
-            return stored[1]
+        if run and not rescore and (stored := run.read_results()):
+            history, metrics = stored
+            if is_finished(history, settings.train):
+                has_all = metrics.keys() >= set(splits)
+                return metrics if has_all else _write_results(run, parts, prepared, history, splits)
         for encoder in parts.encoders.values():
             encoder.release()
         spec = prepared.spec

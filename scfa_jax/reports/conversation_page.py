@@ -72,7 +72,7 @@ def _timeline(turns: list[Record], emotions: list[str]) -> _Timeline:
 def _link(audio: str, folder: Path) -> str | None:
     """The address of a recording that is at hand, as a page in `folder` would write it."""
     path = Path(audio)
-    if not os.path.isfile(path):  # Unlike Path's, this never raises.  # noqa: PTH113
+    if not path.is_file():
         return None
     # It is relative, so it holds when the page and the recordings are moved or served together.
     relative = os.path.relpath(path.parent.resolve() / path.name, folder.resolve())

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from scfa_jax import __version__
+from scfa_jax.reports.tables import METRIC_NAMES
 from scfa_jax.reports.wording import percent, printable
 from scfa_jax.settings import Settings
 
@@ -14,6 +15,7 @@ CORPORA = {
     "demo": "The generated demo corpus. The model is a test, and is of no use on real speech.",
     "iemocap": "IEMOCAP: English dialogues, acted in a studio. Its licence restricts its use.",
     "meld": "MELD: English dialogues from a television sitcom.",
+    "dailydialog": "DailyDialog: written English dialogues, under CC BY-NC-SA 4.0.",
     "manifest": "The author's own conversations, which this card does not describe.",
 }
 CARD = """\
@@ -80,7 +82,9 @@ def model_card(
         flags="".join(flags),
         model=_table(("Part", "Value"), _parts(settings, emotions, sources, code)),
         data=_data(settings),
-        scores=_scores(metrics) if metrics else "The run had not scored this model.",
+        scores=_scores(metrics, settings.train.choose_by)
+        if metrics
+        else "The run had not scored this model.",
     )
 
 
@@ -107,7 +111,7 @@ def _data(settings: Settings) -> str:
     return " ".join(sentences)
 
 
-def _scores(metrics: Metrics) -> str:
+def _scores(metrics: Metrics, chosen_by: str) -> str:
     headings = ("Split", "Turns", "Weighted F1", "95% interval", "Macro F1", "Accuracy")
     tables = [_table((*headings, "Weighted F1 of the commonest emotion"), _splits(metrics))]
     split = list(metrics)[-1]
@@ -116,7 +120,11 @@ def _scores(metrics: Metrics) -> str:
         for name, each in metrics[split]["per_class"].items()
     )
     tables.append(_table((f"Emotion, on {split}", "Turns", "Precision", "Recall", "F1"), emotions))
-    return "\n\n".join(["The epoch was chosen on validation.", *tables])
+    choice = (
+        f"The epoch was chosen by its {METRIC_NAMES[chosen_by]} on validation. "
+        f"On {split}, that score is {_share(metrics[split][chosen_by])}."
+    )
+    return "\n\n".join([choice, *tables])
 
 
 def _splits(metrics: Metrics) -> Iterable[Sequence[str]]:

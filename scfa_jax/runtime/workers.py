@@ -1,5 +1,6 @@
 """Processes that each have one accelerator or one CPU core, and share out a list of jobs."""
 
+import contextlib
 import gc
 import io
 import logging
@@ -11,7 +12,9 @@ import signal
 import subprocess
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from scfa_jax.errors import Stopped, UserError
@@ -54,13 +57,21 @@ def local_slots(count: int | None) -> list[Slot]:
         platform, chips = probe.stdout.split()[-2:] if probe.returncode == 0 else ("none", "1")
     slots = _cpu_slots() if platform == "cpu" else _accelerator_slots(platform, int(chips))
     if not count:
-        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        return slots[: max(memory // BYTES_PER_CPU_WORKER, 1) if platform == "cpu" else None]
+        return slots[: max(_memory() // BYTES_PER_CPU_WORKER, 1) if platform == "cpu" else None]
     if count > len(slots) and platform == "tpu":
         raise UserError(f"A TPU chip takes one process. Give --workers={len(slots)} or fewer.")
     sharing = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"} if count > len(slots) else {}
     chosen = (slots[i % len(slots)] for i in range(count))
     return [slot._replace(environment=slot.environment | sharing) for slot in chosen]
+
+
+def _memory() -> int:
+    """The machine's bytes of memory, or the lower limit of a container or a Slurm job."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    with contextlib.suppress(OSError, ValueError):  # With no limit, the file says "max".
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    limits.append(int(os.environ.get("SLURM_MEM_PER_NODE", 0)) * 2**20)
+    return min(filter(None, limits))
 
 
 def _cpu_slots() -> list[Slot]:
@@ -167,6 +178,8 @@ def _work(
             job()
     except (UserError, OSError) as error:
         messages.put(UserError(f"{handler.job}: {error}"))
+    except RuntimeError:  # The command tells from its text whether memory ran out.
+        messages.put(RuntimeError(f"{handler.job}: {traceback.format_exc()}"))
     except (Stopped, KeyboardInterrupt) as stop:
         messages.put(stop)
 

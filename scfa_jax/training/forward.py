@@ -1,4 +1,4 @@
-"""The model in training, where each device classifies only its own groups of conversations."""
+"""The model in training. If a batch has groups of conversations, each device classifies its own."""
 
 from typing import Any
 

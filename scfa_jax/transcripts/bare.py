@@ -18,13 +18,20 @@ Tables = Iterator[tuple[Path, Table | UserError]]
 
 def with_bare_recordings(tables: Tables, recordings: Recordings, transcribe: Transcribe) -> Tables:
     """Yields a folder's transcripts, and then those of the recordings that none of them uses."""
-    transcripts, clips = [], set[Path]()
+    transcripts, clips, unread = [], set[Path](), []
     for path, table in tables:
         transcripts.append(path)
         if isinstance(table, Table):
             clips.update(filter(None, (audio_path(path.parent, row) for row in table.rows)))
+        elif not recordings.find(path):
+            unread.append(path)
         yield path, table
-    yield from read_bare(list(recordings.others(transcripts, clips)), transcribe)
+    bare = list(recordings.others(transcripts, clips))
+    if bare and unread:
+        message = "%d recording(s) were not transcribed, as they may be the clips of %s."
+        _log.warning(message, len(bare), unread[0])
+    else:
+        yield from read_bare(bare, transcribe)
 
 
 def read_bare(calls: Sequence[Sequence[Path]], transcribe: Transcribe) -> Tables:

@@ -1,7 +1,6 @@
 """The user's own conversations, from a file or a folder."""
 
 import dataclasses
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -85,7 +84,7 @@ def read_transcripts(
     as_written: bool = False,
     transcribe: Transcribe | None = None,
 ) -> Iterator[tuple[Path, Transcript | UserError]]:
-    is_folder = os.path.isdir(path)  # Unlike Path's, this never raises.  # noqa: PTH112
+    is_folder = path.is_dir()
     if is_folder and audio:
         raise UserError(
             f"{path} is a folder, but --audio names the recording of one transcript. Leave it "

@@ -81,7 +81,7 @@ class Recordings:
 
     def pair(self, transcript: Path, turns: list[Turn]) -> list[Turn]:
         """`turns`, with the recording that has the transcript's name, if they can use it."""
-        if any(turn.audio for turn in turns) or not (found := self._find(transcript)):
+        if any(turn.audio for turn in turns) or not (found := self.find(transcript)):
             return turns
         untimed = _first_untimed(turns)
         if untimed or (turns[0].start is None and turns[0].end is None):
@@ -101,7 +101,7 @@ class Recordings:
 
     def call_name(self, transcript: Path) -> str:
         """The name that all transcripts of one call share, as call.srt and call.en.srt do."""
-        found = self._find(transcript)
+        found = self.find(transcript)
         return found[0].stem if found else _QUALIFIER.sub("", transcript.stem)
 
     def others(self, transcripts: Iterable[Path], clips: Iterable[Path]) -> Iterator[list[Path]]:
@@ -109,16 +109,17 @@ class Recordings:
 
         A call is a list of the recordings that could each be it.
         """
-        taken = {_folded(path.stem) for each in transcripts for path in self._find(each)}
+        taken = {_folded(path.stem) for each in transcripts for path in self.find(each)}
         named = set(map(os.path.realpath, clips))
         every = sorted({path for paths in self._by_name.values() for path in paths})
         taken |= {_folded(path.stem) for path in every if os.path.realpath(path) in named}
         for path in sorted(every, key=lambda path: path.stem):
             is_free = _folded(path.stem) not in taken and not path.name.startswith(".")
-            if is_free and (found := self._find(path))[0] == path:
+            if is_free and (found := self.find(path))[0] == path:
                 yield found
 
-    def _find(self, transcript: Path) -> list[Path]:
+    def find(self, transcript: Path) -> list[Path]:
+        """The recordings that have this transcript's name."""
         for name in (transcript.stem, _QUALIFIER.sub("", transcript.stem)):
             if found := self._by_name.get(_folded(name)):
                 found = [path for path in found if path.stem == name] or found

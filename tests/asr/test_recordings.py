@@ -137,6 +137,13 @@ def test_a_folder_transcribes_only_the_recordings_that_nothing_uses(tmp_path):
     }
 
 
+def test_the_clips_of_a_damaged_manifest_are_not_taken_for_calls(tmp_path, caplog):
+    write_wav(tmp_path / "clip.wav", LEFT)
+    (tmp_path / "clips.json").write_text('[{"text": "listed", "audio": "clip.wav"')
+    assert list(read(tmp_path)) == ["clips.json"]
+    assert "1 recording(s) were not transcribed" in caplog.text
+
+
 def test_a_missing_extra_or_model_is_said_once_with_its_remedy(tmp_path, monkeypatch):
     for name in "abc":
         write_wav(tmp_path / f"{name}.wav", LEFT)

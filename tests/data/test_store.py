@@ -116,6 +116,16 @@ def test_only_clips_that_are_new_or_have_other_contents_are_extracted(clips, dec
     assert extracted(clips) == [0]
 
 
+def test_a_file_with_new_permissions_is_read_once_to_recognise_it(clips, monkeypatch):
+    mel_store(clips)
+    clips[0].source.chmod(0o640)
+    read, checksum = [], pieces.file_checksum
+    monkeypatch.setattr(pieces, "file_checksum", lambda path: read.append(path) or checksum(path))
+    mel_store(clips)
+    mel_store(clips)
+    assert read == [clips[0].source]
+
+
 def test_an_extraction_that_was_cut_short_resumes_on_another_machine(
     clips, decoded, monkeypatch, tmp_path
 ):
