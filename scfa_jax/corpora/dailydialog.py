@@ -13,7 +13,7 @@ from scfa_jax.transcripts.text import repaired
 
 log = logging.getLogger(__name__)
 
-DEFAULT_PLACE = "data/dailydialog"
+DEFAULT_PLACE = Path("data/dailydialog")
 EMOTIONS = ("neutral", "anger", "disgust", "fear", "happiness", "sadness", "surprise")
 _BY_DIGIT = {str(number): emotion for number, emotion in enumerate(EMOTIONS)}
 _OFFICIAL = {"train turns": 87_170, "validation turns": 8_069, "test turns": 7_740}
@@ -22,7 +22,7 @@ _RESTORE = "Restore DailyDialog's own file, or read yours as a manifest (--confi
 
 def read_dailydialog(root: Path | None, *, split_seed: int) -> Corpus:
     """Keeps the official splits, though 93 of the test dialogues also occur in train."""
-    root = root or Path(DEFAULT_PLACE)
+    root = root or DEFAULT_PLACE
     places = {
         split: place
         for split in SPLITS

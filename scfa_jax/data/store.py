@@ -95,7 +95,7 @@ class Store:
         self.features: dict[Clip, ClipFeatures] = {}
         for clip, (_, _, note) in self._entries.items():
             frames = StoredFrames(note["frames"], functools.partial(self.read, clip))
-            self.features[clip] = ClipFeatures(**note | {"frames": frames})
+            self.features[clip] = ClipFeatures(**note)._replace(frames=frames)
         self._open = functools.lru_cache(OPEN_PIECES)(lambda piece: open_piece(piece, frame_shape))
         self._reading = threading.Lock()
         self._kept: dict[Clip, np.ndarray] = {}

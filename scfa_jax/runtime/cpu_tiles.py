@@ -60,9 +60,9 @@ class Winograd:
     KERNEL, INPUT, OUTPUT = (
         np.kron(each, each).astype(np.float32)
         for each in (
-            [[1, 0, 0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0, 0, 1]],
-            [[1, 0, -1, 0], [0, 1, 1, 0], [0, -1, 1, 0], [0, 1, 0, -1]],
-            [[1, 1, 1, 0], [0, 1, -1, -1]],
+            np.array([[1, 0, 0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0, 0, 1]]),
+            np.array([[1, 0, -1, 0], [0, 1, 1, 0], [0, -1, 1, 0], [0, 1, 0, -1]]),
+            np.array([[1, 1, 1, 0], [0, 1, -1, -1]]),
         )
     )
 
@@ -126,4 +126,4 @@ def _interleaved(cells: Sequence[Array] | Array, mels: int) -> Array:
 
 def _mixed(matrix: np.ndarray, parts: Sequence[Array] | Array) -> list[Any]:
     """The rows of `matrix @ parts`, as sums that skip the matrix's zeros."""
-    return [sum(row[i] * parts[i] for i in np.flatnonzero(row)) for row in matrix]
+    return [sum(factor * parts[i] for i, factor in enumerate(row) if factor) for row in matrix]

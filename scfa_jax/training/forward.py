@@ -22,11 +22,12 @@ def forward(
     turn_key, row_key = jax.random.split(key)
     if model.axis_name is not None:
         row_key = jax.random.fold_in(row_key, jax.lax.axis_index(model.axis_name))
-    options: Any = {"train": True, "mutable": ["batch_stats", *SOWN]}
+    options = {"train": True, "mutable": ["batch_stats", *SOWN]}
     rngs = {"dropout": turn_key, "rows": row_key}
+    apply: Any = model.apply  # The type of its result depends on `mutable`.
     if batch.groups is None:
-        return model.apply(variables, batch, rngs=rngs, **options)
-    utterances, encoded = model.apply(variables, batch, rngs=rngs, method="encode_all", **options)
+        return apply(variables, batch, rngs=rngs, **options)
+    utterances, encoded = apply(variables, batch, rngs=rngs, method="encode_all", **options)
 
     def classify(slots: Array, key: Array) -> Any:
         turns = jax.tree.map(lambda x: jnp.where(slots == PAD, PAD, x[slots]), batch.turns)
@@ -35,7 +36,7 @@ def forward(
             for name, (encoding, original, present) in utterances.items()
         }
         given = variables | encoded, chosen, turns
-        logits, changed = model.apply(*given, rngs={"dropout": key}, method="classify", **options)
+        logits, changed = apply(*given, rngs={"dropout": key}, method="classify", **options)
         sown = {name: changed.pop(name) for name in SOWN if name in changed}
         return (logits, sown), changed
 
