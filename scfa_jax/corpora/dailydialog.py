@@ -16,7 +16,8 @@ log = logging.getLogger(__name__)
 DEFAULT_PLACE = Path("data/dailydialog")
 EMOTIONS = ("neutral", "anger", "disgust", "fear", "happiness", "sadness", "surprise")
 _BY_DIGIT = {str(number): emotion for number, emotion in enumerate(EMOTIONS)}
-_OFFICIAL = {"train turns": 87_170, "validation turns": 8_069, "test turns": 7_740}
+# Papers give 87,170 training turns, which is the count of the labels.
+_OFFICIAL = {"train turns": 87_171, "validation turns": 8_069, "test turns": 7_740}
 _RESTORE = "Restore DailyDialog's own file, or read yours as a manifest (--config=manifest)."
 
 

@@ -28,7 +28,7 @@ def test_zip_files_and_their_folders_give_the_same_dialogues(tmp_path):
         ("B", "Again ?", "surprise"),
         ("A", "Sorry .", "sadness"),
     ]
-    assert "4 train turns instead of 87,170" in corpus.partial
+    assert "4 train turns instead of 87,171" in corpus.partial
     for split in corpus.splits:
         shutil.make_archive(tmp_path / "zips" / split, "zip", tmp_path / "folders", split)
     assert read(tmp_path / "zips") == corpus
