@@ -42,7 +42,7 @@ class RowFormat(NamedTuple):
     # largest factors here. The budgets of turns and of the other modality are enlarged by them.
     spare_room: tuple[float, float] = (1.1, 1.1)
     # In scoring, a row's length and a device's rows in one call.
-    cpu_call: tuple[int, int] = (128, 16)
+    cpu_call: tuple[int, int] = (128, 8)
     accelerator_call: tuple[int, int] = (128, 256)
 
     def room(self, segments: Iterable[Segment]) -> Int[np.ndarray, " segments"]:

@@ -52,7 +52,7 @@ class ClipEncoder(Encoder):
             np.float16,
             single_row_multiple=512,
             spare_room=(1.2, 1.05),
-            cpu_call=(2048, 1),
+            cpu_call=(2048, 2),
             accelerator_call=(8192, 8),
         )
 

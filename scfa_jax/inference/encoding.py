@@ -102,7 +102,10 @@ def _calls(segments: Sequence[Segment], row_format: RowFormat) -> Iterator[Rows]
             taken, waiting = waiting[:count], waiting[count:]
             chosen = np.concatenate(taken)
             places, shape = places_in(taken, lengths)[chosen], (count, size << doubling)
-            yield pad_rows([segments[i] for i in chosen], places, shape, row_format)
+            rows = pad_rows([segments[i] for i in chosen], places, shape, row_format)
+            if row_format.single_row_multiple and on_cpu():  # Where one long row is the fastest.
+                rows = jax.tree.map(lambda x: x.reshape(devices, -1, *x.shape[2:]), rows)
+            yield rows
 
 
 @functools.partial(jax.jit, static_argnums=(0, 2, 4))

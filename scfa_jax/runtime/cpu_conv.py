@@ -50,8 +50,8 @@ def _bordered(x: Array) -> Array:
     return x.at[:, -1].set(jnp.roll(x[:, 1], -1, -1))
 
 
-def _tile(bordered: Array, tile: Array) -> Array:
-    return lax.dynamic_slice_in_dim(bordered, 2 * tile, 4, 1)
+def _tile(bordered: Array, tile: Array, frames: int) -> Array:
+    return lax.dynamic_slice_in_dim(bordered, frames * tile, frames + 2, 1)
 
 
 def _take(x: Array, tile: Array, frames: int) -> Array:
@@ -65,13 +65,13 @@ def _put(x: Array, tile: Array, part: Array) -> Array:
 def _forward(x: Array, kernel: Array, real: Array, dtype: Any) -> tuple[Any, Any]:
     (_, frames, mels, lanes), after = x.shape, kernel.shape[-1]
     method = fastest_method(bordered := _bordered(packed(x, dtype)))
-    weights = method.weights(packed(kernel, dtype))
+    weights, size = method.weights(packed(kernel, dtype)), method.frames
     real = real.astype(x.dtype)  # XLA makes no vector code of a mask of booleans.
 
     def step(tile: Array, results: Any) -> Any:
         moments, *arrays = results
-        y = method.convolve(weights, _tile(bordered, tile))
-        here = _take(real, tile, 2)
+        y = method.convolve(weights, _tile(bordered, tile, size))
+        here = _take(real, tile, size)
         seen = (y * here).reshape(after, -1)
         parts = *max_pool(y, here), packed(y, dtype)
         moments += jnp.stack([seen.sum(1), (seen * seen).sum(1)]) / mels
@@ -82,29 +82,29 @@ def _forward(x: Array, kernel: Array, real: Array, dtype: Any) -> tuple[Any, Any
     half = after, frames // 2, mels // 2, lanes
     arrays = (half, x.dtype), (half, jnp.uint8), ((after, *x.shape[1:]), bordered.dtype)
     start = jnp.zeros((2, after)), *(lax.empty(*each) for each in arrays)
-    moments, pooled, *kept = lax.fori_loop(0, frames // 2, step, start)
+    moments, pooled, *kept = lax.fori_loop(0, frames // size, step, start)
     return (pooled, moments), (bordered, weights, real, *kept)
 
 
 def _backward(dtype: Any, kept: Any, grads: Any) -> tuple[Array, Array, None]:
     (bordered, weights, real, corners, outputs), (dpooled, dmoments) = kept, grads
     method, (frames, mels) = fastest_method(bordered), outputs.shape[1:3]
-    dfirst, dsecond = dmoments[..., None, None, None] / mels
+    (dfirst, dsecond), size = dmoments[..., None, None, None] / mels, method.frames
 
     def output_gradient(tile: Any) -> Array:
-        dy = unpool(_take(dpooled, tile, 1), _take(corners, tile, 1), mels)
-        dy += dfirst + 2 * dsecond * unpacked(_take(outputs, tile, 2))
-        return packed(dy * _take(real, tile, 2), dtype)
+        dy = unpool(_take(dpooled, tile, size // 2), _take(corners, tile, size // 2), mels)
+        dy += dfirst + 2 * dsecond * unpacked(_take(outputs, tile, size))
+        return packed(dy * _take(real, tile, size), dtype)
 
     def step(tile: Array, carried: Any) -> Any:
         # `dy` is made a step ahead. Fused with its reshape, its loop would divide for each index.
         dx, dweights, dy = carried
-        dtile, change = method.gradients(weights, _tile(bordered, tile), dy)
-        dx = lax.dynamic_update_slice_in_dim(dx, _tile(dx, tile) + dtile, 2 * tile, 1)
+        dtile, change = method.gradients(weights, _tile(bordered, tile, size), dy)
+        dx = lax.dynamic_update_slice_in_dim(dx, _tile(dx, tile, size) + dtile, size * tile, 1)
         return dx, dweights + change, output_gradient(tile + 1)
 
     start = jnp.zeros(bordered.shape), jnp.zeros(weights.shape), output_gradient(0)
-    dx, dweights, _ = lax.fori_loop(0, frames // 2, step, start)
+    dx, dweights, _ = lax.fori_loop(0, frames // size, step, start)
     dx = dx.at[:, -2].add(jnp.roll(dx[:, 0], -1, -1))
     dx = dx.at[:, 1].add(jnp.roll(dx[:, -1], 1, -1))
     return dx[:, 1:-1, 1:-1], method.kernel_gradient(dweights), None

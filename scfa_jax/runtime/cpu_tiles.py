@@ -1,27 +1,30 @@
-"""Two ways to convolve one tile of two frames with a 3x3 kernel, each with its gradient.
+"""Two ways to convolve one tile of a few frames with a 3x3 kernel, each with its gradient.
 
 A tile comes with a border of one cell.
 """
 
+import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Float
 
 from scfa_jax.runtime.cpu_matmul import packed_product
 
 MANY_CHANNELS = 16
 
-type Tile = Float[Array, "before 4 mels+2 lanes"]
-type Output = Float[Array, "after 2 mels lanes"]
+type Tile = Float[Array, "before frames+2 mels+2 lanes"]
+type Output = Float[Array, "after frames mels lanes"]
 
 
 class Patches:
     """One product of the kernel with every cell's neighbourhood. Both may be `packed`."""
 
     SHIFTS = tuple(np.ndindex(3, 3))
+    frames = 2
 
     @staticmethod
     def weights(kernel: Array) -> Array:
@@ -53,77 +56,107 @@ class Patches:
         return shifted.reshape(9 * len(tile), -1)
 
 
+class Transforms(NamedTuple):
+    """G, B' and A' of Lavin and Gray (2016), which convolve along one axis."""
+
+    kernel: np.ndarray
+    input: np.ndarray
+    output: np.ndarray
+
+
+# By the number of cells that they compute at once, from two more products than cells.
+TRANSFORMS = {
+    2: Transforms(
+        np.array([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]]) / 2,
+        np.array([[1, 0, -1, 0], [0, 1, 1, 0], [0, -1, 1, 0], [0, 1, 0, -1]]),
+        np.array([[1, 1, 1, 0], [0, 1, -1, -1]]),
+    ),
+    4: Transforms(
+        np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24,
+        np.array(
+            [
+                [4, 0, -5, 0, 1, 0],
+                [0, -4, -4, 1, 1, 0],
+                [0, 4, -4, -1, 1, 0],
+                [0, -2, -1, 2, 1, 0],
+                [0, 2, -1, -2, 1, 0],
+                [0, 4, 0, -5, 0, 1],
+            ]
+        ),
+        np.array(
+            [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]]
+        ),
+    ),
+}
+
+
 class Winograd:
-    """F(2x2, 3x3) of Lavin and Gray (2016): 16 products for four cells, where `Patches` has 36."""
+    """Winograd's method: 24 products for four frames by two mels, where `Patches` has 72."""
 
-    # The paper's G, B' and A'. A Kronecker product applies one to both frames and mels.
-    KERNEL, INPUT, OUTPUT = (
-        np.kron(each, each).astype(np.float32)
-        for each in (
-            np.array([[1, 0, 0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0, 0, 1]]),
-            np.array([[1, 0, -1, 0], [0, 1, 1, 0], [0, -1, 1, 0], [0, 1, 0, -1]]),
-            np.array([[1, 1, 1, 0], [0, 1, -1, -1]]),
-        )
-    )
+    def __init__(self, frames: int) -> None:
+        self.frames, self._by_frame, self._by_mel = frames, TRANSFORMS[frames], TRANSFORMS[2]
 
-    @classmethod
-    def weights(cls, kernel: Array) -> Array:
-        return jnp.einsum("ps,sba->pab", cls.KERNEL, kernel.reshape(9, *kernel.shape[2:]))
+    def weights(self, kernel: Array) -> Array:
+        transforms = self._by_frame.kernel, self._by_mel.kernel
+        return lax.optimization_barrier(jnp.einsum("pi,qj,ijba->qpab", *transforms, kernel))
 
-    @classmethod
-    def kernel_gradient(cls, dweights: Array) -> Array:
-        return jnp.einsum("ijp,pab->ijba", cls.KERNEL.T.reshape(3, 3, -1), dweights)
+    def kernel_gradient(self, dweights: Array) -> Array:
+        return jnp.einsum("pi,qj,qpab->ijba", self._by_frame.kernel, self._by_mel.kernel, dweights)
 
-    @classmethod
-    def convolve(cls, weights: Array, tile: Tile) -> Output:
-        products = _product(weights, cls._transformed(tile))
-        return _interleaved(_mixed(cls.OUTPUT, products), tile.shape[2] - 2)
+    def convolve(self, weights: Array, tile: Tile) -> Output:
+        products = _product(weights, _spread(self._by_frame.input, self._by_mel.input, tile))
+        pairs = _mixed(self._by_mel.output, list(products), 3)
+        return _gathered(self._by_frame.output, pairs, tile.shape[2] - 2)
 
-    @classmethod
-    def gradients(cls, weights: Array, tile: Tile, dy: Output) -> tuple[Tile, Array]:
-        dproducts = jnp.stack(_mixed(cls.OUTPUT.T, _squares(dy, 2)))
-        dsquares, mels = _mixed(cls.INPUT.T, _product(weights.mT, dproducts)), dy.shape[2]
-        # Neighbouring squares share two mels.
-        cells = [
-            jnp.pad(dsquares[4 * i + j], ((0, 0), (0, 1), (0, 0)))
-            + jnp.pad(dsquares[4 * i + j + 2], ((0, 0), (1, 0), (0, 0)))
-            for i, j in np.ndindex(4, 2)
+    def gradients(self, weights: Array, tile: Tile, dy: Output) -> tuple[Tile, Array]:
+        dproducts = _spread(self._by_frame.output.T, self._by_mel.output.T, dy)
+        dspread = _product(weights.mT, dproducts)
+        # Each pair of mels was read twice: with the pair after it, and with the pair before.
+        parts = [
+            jnp.pad(part, ((0, 0), (0, 0), edges, (0, 0)))
+            for edges in ((0, 1), (1, 0))
+            for part in dspread
         ]
-        dtile = _interleaved(cells, mels + 2)
-        return dtile, _flat(dproducts) @ _flat(cls._transformed(tile)).mT
-
-    @classmethod
-    def _transformed(cls, tile: Tile) -> Array:
-        return jnp.stack(_mixed(cls.INPUT, _squares(tile, 4)))
+        pairs = _mixed(np.hstack(np.split(self._by_mel.input.T, 2)), parts, 3)
+        dtile = _gathered(self._by_frame.input.T, pairs, tile.shape[2])
+        spread = _spread(self._by_frame.input, self._by_mel.input, tile)
+        return dtile, _flat(dproducts) @ _flat(spread).mT
 
 
-def fastest_method(x: Array) -> type[Patches | Winograd]:
+def fastest_method(x: Float[Array, "before frames+2 mels+2 lanes"]) -> Patches | Winograd:
     """Winograd's extra sums pay only where products are slow: in float32, over many channels."""
-    return Winograd if x.dtype == jnp.float32 and len(x) >= MANY_CHANNELS else Patches
+    if x.dtype == jnp.float32 and len(x) >= MANY_CHANNELS:
+        return Winograd(math.gcd(x.shape[1] - 2, 4))
+    return Patches()
 
 
-def _squares(x: Array, size: int) -> list[Array]:
-    """Cuts a square at every second mel. For each cell of a square, its values in all of them."""
-    x = jnp.pad(x, ((0, 0), (0, 0), (0, x.shape[2] % 2), (0, 0)))
-    span = x.shape[2] - size + 2
-    return [x[:, i, j : j + span - 1 : 2] for i, j in np.ndindex(size, size)]
+def _spread(by_frame: np.ndarray, by_mel: np.ndarray, x: Array) -> Array:
+    """Transforms the frames, and a few mels from every second one, onto two new first axes."""
+    # XLA makes slow code of a loop that both cuts the tile out and transforms it.
+    x = lax.optimization_barrier(jnp.pad(x, ((0, 0), (0, 0), (0, x.shape[2] % 2), (0, 0))))
+    x, size = _mixed(by_frame, jnp.unstack(x, axis=1), 0), by_mel.shape[1]
+    span = x.shape[2] - size + 1
+    return _mixed(by_mel, [x[:, :, j : j + span : 2] for j in range(size)], 0)
+
+
+def _gathered(by_frame: np.ndarray, pairs: Array, mels: int) -> Array:
+    """Joins the pairs of mels, and transforms the first axis back into frames."""
+    joined = pairs.reshape(*pairs.shape[:2], -1, pairs.shape[-1])[:, :, :mels]
+    return _mixed(by_frame, list(joined), 1)
+
+
+def _mixed(matrix: np.ndarray, parts: Sequence[Array], axis: int) -> Array:
+    """`matrix @ parts` along a new axis, as one vector loop. XLA's product would be slower."""
+    shape = -1, *[1] * (parts[0].ndim - axis)
+    terms = zip(matrix.T.astype(np.float32), parts, strict=True)
+    total = sum(column.reshape(shape) * jnp.expand_dims(part, axis) for column, part in terms)
+    # Fused into the next transform, each sum would be computed several times.
+    return lax.optimization_barrier(total)
 
 
 def _flat(x: Array) -> Array:
-    return x.reshape(*x.shape[:2], -1)
+    return lax.collapse(x, 3)
 
 
 def _product(weights: Array, x: Array) -> Array:
-    return (weights @ _flat(x)).reshape(*weights.shape[:2], *x.shape[2:])
-
-
-def _interleaved(cells: Sequence[Array] | Array, mels: int) -> Array:
-    """Joins each frame's even and odd mels, which follow one another in `cells`."""
-    frames = [jnp.stack(pair, 2) for pair in zip(cells[::2], cells[1::2], strict=True)]
-    joined = jnp.stack(frames, 1)
-    return joined.reshape(*joined.shape[:2], -1, joined.shape[-1])[:, :, :mels]
-
-
-def _mixed(matrix: np.ndarray, parts: Sequence[Array] | Array) -> list[Any]:
-    """The rows of `matrix @ parts`, as sums that skip the matrix's zeros."""
-    return [sum(factor * parts[i] for i, factor in enumerate(row) if factor) for row in matrix]
+    return (weights @ _flat(x)).reshape(*weights.shape[:3], *x.shape[3:])

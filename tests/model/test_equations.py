@@ -10,7 +10,7 @@ from scipy.special import expit, softmax
 
 from scfa_jax.batch import PAD, Rows, Turns
 from scfa_jax.encoders.glove_gru.module import GloveGru
-from scfa_jax.encoders.mel_cnn.module import BLOCK, LFLB, MelCnn
+from scfa_jax.encoders.mel_cnn.module import LFLB, MelCnn
 from scfa_jax.model.attention import Attention
 from scfa_jax.model.conversation_encoder import IntraModalLayer
 from scfa_jax.model.losses import cross_entropy
@@ -143,6 +143,7 @@ def test_eq_4_speech_is_four_lflbs_over_each_clip_by_itself():
     [
         ((1, 512, 5, 3), jnp.float32, False),
         ((1, 512, 5, 16), jnp.float32, False),
+        ((1, 48, 7, 16), jnp.float32, False),
         ((1, 96, 10, 16), jnp.bfloat16, False),
         ((1, 96, 10, 16), jnp.bfloat16, True),
         ((1, 512, 5, 3), jnp.bfloat16, True),
@@ -163,7 +164,7 @@ def test_the_cpus_convolution_and_its_gradients_equal_the_plain_one(
 
     def in_lanes(x, kernel):
         y, moments = cpu_conv.convolve_and_pool(
-            cpu_conv.to_lanes(x, BLOCK), kernel, cpu_conv.to_lanes(real, BLOCK), dtype
+            cpu_conv.to_lanes(x, 2), kernel, cpu_conv.to_lanes(real, 2), dtype
         )
         return cpu_conv.from_lanes(y), moments
 

@@ -99,11 +99,7 @@ class MelCnn(UtteranceModule):
         def mean_and_deviation(x: Array, real: Array) -> Array:
             """Pools over each turn's real frames, at any of the CNN's resolutions."""
             count, first, second = (
-                self.sum_by_turn(
-                    part.reshape(*turn_of_block.shape, -1, part[0, 0].size).sum(2),
-                    turn_of_block,
-                    turns,
-                )
+                self.sum_by_turn(_sum_by_block(part, turn_of_block.shape), turn_of_block, turns)
                 for part in (real.astype(x.dtype), x, x * x)
             )
             mean, square = first / jnp.maximum(count, 1), second / jnp.maximum(count, 1)
@@ -127,3 +123,9 @@ class MelCnn(UtteranceModule):
             block = LFLB(channels, convolution, dtype, self.axis_name, name=f"lflb_{layer}")
             x, real = block(x, real, train=train), real[:, ::2]
         return convolution.from_layout(x)
+
+
+def _sum_by_block(x: Array, blocks: tuple[int, ...]) -> Float[Array, "rows blocks features"]:
+    """Adds the frames one by one. On the CPU, XLA's sum over a middle axis is much slower."""
+    first, *others = jnp.unstack(x.reshape(*blocks, -1, x[0, 0].size), axis=2)
+    return sum(others, first)
