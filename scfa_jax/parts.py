@@ -29,5 +29,9 @@ class Parts:
         return self.code.find("train.loss", self.settings.train.loss, LOSSES)
 
     def model(self, emotions: int) -> SCFA:
+        """The models of all seeds and folds are equal, so JAX traces and compiles only one."""
         modules = tuple((name, each.module, each.sizes) for name, each in self.encoders.items())
-        return SCFA(self.settings, emotions, modules, self.conversation)
+        settings = self.settings
+        if not settings.code:  # A user's code may read them.
+            settings = settings.model_copy(update={"seed": 0}).updated("data", fold=0)
+        return SCFA(settings, emotions, modules, self.conversation)

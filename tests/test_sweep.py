@@ -3,12 +3,14 @@
 import re
 import shutil
 
+import jax
 import numpy as np
 import pytest
 
 from scfa_jax.audio.decoding import decode
 from scfa_jax.audio.level import at_standard_level
 from scfa_jax.audio.log_mel import log_mel
+from scfa_jax.training import step
 from tests import tiny
 from tests.command import read_json, read_lines, scfa
 
@@ -50,6 +52,23 @@ def test_parts_add_up_to_one_sweep_that_is_not_trained_twice(sweep, tmp_path, ca
     assert "model.width was 12" in sweep(*flags, "--config.model.width=8").err
     tiny.write_manifest(tmp_path / "calls.csv", [tiny.changed(c, 0, text="new") for c in calls])
     assert re.search("cannot be resumed(.|\n)*has other .*text", sweep(*flags).err)
+
+
+def test_a_second_seed_reuses_the_traced_step_and_gives_what_it_would_alone(
+    sweep, tmp_path, monkeypatch
+):
+    traced, forward = [], step.forward
+    monkeypatch.setattr(step, "forward", lambda *given: traced.append(1) or forward(*given))
+    flags = "--variants=no_conversation", "--config.model.dropout=0.25"
+    sweep(*flags, "--seeds=2")
+    assert len(traced) == 1
+    jax.clear_caches()
+    sweep(*flags, "--seeds=1", "--config.seed=1", f"--workdir={tmp_path / 'alone'}")
+    first, second, alone = (
+        read_lines(tmp_path / place / "no_conversation" / seed / "history.jsonl")[0]["train_loss"]
+        for place, seed in (("sweep", "seed0"), ("sweep", "seed1"), ("alone", "seed1"))
+    )
+    assert first != second == alone
 
 
 def test_a_search_in_workers_scores_the_test_split_only_for_the_best_and_only_if_asked(

@@ -27,7 +27,7 @@ from scfa_jax.run.resume import data_changes, setting_changes
 from scfa_jax.runtime.workers import Slot, run_in_workers
 from scfa_jax.settings import Settings
 from scfa_jax.storage.cache import digest
-from scfa_jax.training.loop import is_finished
+from scfa_jax.training.loop import MODELS_KEPT, is_finished
 
 log = logging.getLogger(__name__)
 
@@ -88,9 +88,11 @@ def sweep(
 def _train(jobs: Sequence[Job], workdir: str, slots: Sequence[Slot], *, test: bool) -> None:
     """Where a run trains depends on its own settings and the slots, and not on the other runs."""
     shared, unextracted = [], dict[Any, Parts]()
+    are_few = len({job.variant for job in jobs}) <= MODELS_KEPT
     # Runs that start together are of different variants, so that none compiles another's code.
     for job in sorted(jobs, key=lambda job: (job.settings.seed, job.settings.data.fold)):
-        call = functools.partial(_train_one, job.settings, f"{workdir}/{job.folder}", test)
+        keep = are_few and not job.settings.code  # A user's classes are new in every run.
+        call = functools.partial(_train_one, job.settings, f"{workdir}/{job.folder}", test, keep)
         parts = Parts(job.settings)
         is_large = any(each.cores_as_devices == "no" for each in parts.encoders.values())
         if len(slots) == 1 or (is_large and slots[0].is_cpu):
@@ -107,9 +109,10 @@ def _train(jobs: Sequence[Job], workdir: str, slots: Sequence[Slot], *, test: bo
         run_in_workers(shared, slots)
 
 
-def _train_one(settings: Settings, place: str, test: bool) -> None:
+def _train_one(settings: Settings, place: str, test: bool, keep_compiled: bool) -> None:
     train(settings, place, rescore=False, test=test)
-    jax.clear_caches()  # The next run's settings differ, so none would be used again.
+    if not keep_compiled:
+        jax.clear_caches()
 
 
 def _results(jobs: Sequence[Job], workdir: str, *, test: bool) -> dict[str, list[Result]]:

@@ -64,7 +64,8 @@ def train(
         model = parts.model(len(spec.emotions)).clone(dtype=compute_dtype(settings.train.precision))
         initial = prepared.weights | {"constants": spec.constants}
         recorder = _recorder(run, parts, prepared) if run else None
-        history = fit(model, loss, initial, prepared.datasets["train"], prepared.capacity, recorder)
+        data = prepared.datasets["train"], prepared.capacity
+        history = fit(model, loss, settings.seed, initial, *data, recorder)
         with hosts.together():
             results = _write_results(run, parts, prepared, history, splits) if run else {}
             stack.close()

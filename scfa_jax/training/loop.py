@@ -6,7 +6,7 @@ import functools
 import logging
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -32,29 +32,30 @@ from scfa_jax.training.step import Loss, StepConstants
 log = logging.getLogger(__name__)
 
 STEPS_BETWEEN_VOTES = 16  # Asking other hosts whether to stop makes the devices wait.
+MODELS_KEPT = 8  # The compiled code of so many stays in memory.
 
 
 def fit(
     model: SCFA,
     loss: LossFunction,
+    seed: int,
     initial: Variables,
     dataset: Dataset,
     capacity: Capacity,
     recorder: EpochRecorder | None,
 ) -> History:
     """Trains from the run's latest checkpoint, or from the start if it has none."""
-    seed, settings, devices = model.settings.seed, model.settings.train, hosts.all_devices()
+    settings, devices = model.settings.train, tuple(hosts.all_devices())
     shard = Shard.of(devices)
     if (parts := capacity.parts) < settings.accumulate:
         log.warning("A step has room for %d part(s). For more, lower data.window_turns", parts)
-    state, progress = _start(
-        model, initial, make_batch(dataset, dataset.training_windows[:1], capacity), recorder
-    )
+    initialize, compiled = _compiled(model, devices, parts, loss)
+    example = make_batch(dataset, dataset.training_windows[:1], capacity)
+    state, progress = _start(initialize, seed, initial, example, recorder)
     weights = class_weights(dataset.labels, model.emotions, settings.class_balance)
     constants = StepConstants(np.int32(seed), weights, hosts.leaders_arrays(initial["constants"]))
     state, constants = replicate(model, devices, (state, constants))
-    to_devices = functools.partial(place, model, devices)
-    compiled, stop = compile_step(model, devices, parts, loss), 0
+    to_devices, stop = functools.partial(place, model, devices), 0
 
     def step(state: TrainState, batches: list[Batch]) -> tuple[TrainState, Loss]:
         return compiled(state, constants, batches)
@@ -106,12 +107,20 @@ def class_weights(labels: np.ndarray, emotions: int, balance: float) -> np.ndarr
     return (np.maximum(counts, 1) / counts.sum()).astype(np.float32) ** -balance
 
 
-def _start(
-    model: SCFA, initial: Variables, batch: Batch, recorder: EpochRecorder | None
-) -> tuple[TrainState, Progress]:
+@functools.lru_cache(MODELS_KEPT)
+def _compiled(
+    model: SCFA, devices: Sequence[jax.Device], parts: int, loss: LossFunction
+) -> tuple[Any, Any]:
+    """The compiled `initial_state` and step, which the next seed or fold uses again."""
     initialize = jax.jit(functools.partial(initial_state, model))
+    return initialize, compile_step(model, devices, parts, loss)
+
+
+def _start(
+    initialize: Any, seed: int, initial: Variables, batch: Batch, recorder: EpochRecorder | None
+) -> tuple[TrainState, Progress]:
     # Apart from the keys that steps fold from their numbers.
-    key = jax.random.fold_in(jax.random.key(model.settings.seed), np.uint32(2**32 - 1))
+    key = jax.random.fold_in(jax.random.key(seed), np.uint32(2**32 - 1))
     shapes = initialize.eval_shape(key, initial, batch)
     state: Any = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
     size = sum(leaf.size for leaf in jax.tree.leaves(shapes.weights["params"]))
