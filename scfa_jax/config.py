@@ -39,6 +39,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
         "model.own_heads": True,
         "train.batch_turns": 64,
         "train.learning_rate": 5e-4,
+        "train.conversation_rate": 1.0,
         "train.warmup_steps": 100,
         "train.weight_decay": 0.01,
         "train.label_smoothing": 0.1,

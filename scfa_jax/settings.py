@@ -184,6 +184,8 @@ class TrainSettings(Section):
     """A small corpus gets smaller steps, so that an epoch has at least this many."""
     learning_rate: PositiveFloat = 2e-3
     """AdamW's learning rate."""
+    conversation_rate: PositiveFloat = 0.1
+    """The rate of the conversation encoder, fusion and classifier, as a multiple of that rate."""
     warmup_steps: NonNegativeInt = 50
     """The rate rises linearly for so many steps, and then stays constant."""
     weight_decay: NonNegativeFloat = 0.1

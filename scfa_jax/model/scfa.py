@@ -125,6 +125,14 @@ class SCFA(nn.Module):
         module, sizes = next(rest for name, *rest in self.encoders if name == modality)
         return module(self.settings, sizes, self.dtype, self.axis_name, name=modality)
 
+    @nn.nowrap
+    def rate_factor(self, path: tuple[str, ...]) -> float:
+        """The learning rate of the parameter at `path`, as a multiple of `train.learning_rate`."""
+        if path[0] in self.settings.modalities:
+            return self.utterance_module(path[0]).rate_factor(path[1:])
+        is_addition = path[0].endswith(("_turn", "_smoothing", "_loudness"))
+        return 1.0 if is_addition else self.settings.train.conversation_rate
+
     @nn.compact
     def classify(
         self, utterances: Mapping[str, Utterances], turns: Turns, *, train: bool = False

@@ -29,7 +29,7 @@ def migrate_settings(values: dict[str, Any]) -> dict[str, Any]:
             "scoring_precision": "float32",
         }
         | values["audio"],
-        "train": {"stop_on": "loss", "crop_turns": 0} | values["train"],
+        "train": {"stop_on": "loss", "crop_turns": 0, "conversation_rate": 1.0} | values["train"],
     }
 
 

@@ -36,11 +36,7 @@ def make_optimizer(model: SCFA) -> optax.GradientTransformation:
         return optax.tree.scale(scale, gradients)
 
     def apply_rate_factors(updates: Any, _: Any) -> Any:
-        return traverse_util.path_aware_map(lambda path, x: factor(path) * x, updates)
-
-    def factor(path: tuple[Any, ...]) -> float:
-        is_encoder = path[0] in model.settings.modalities
-        return model.utterance_module(path[0]).rate_factor(path[1:]) if is_encoder else 1.0
+        return traverse_util.path_aware_map(lambda path, x: model.rate_factor(path) * x, updates)
 
     return optax.chain(
         optax.stateless(clip),

@@ -99,6 +99,23 @@ def test_gradients_are_clipped_as_optax_does(scale):
     tiny.assert_close(optax.tree.get(state, "mu"), optax.tree.scale(0.1, clipped))
 
 
+def test_the_parts_above_the_utterance_encoders_learn_at_their_own_rate(steps):
+    chosen = tiny.settings(
+        train__learning_rate=1, train__warmup_steps=0, train__weight_decay=0, train__clip_norm=1e9
+    )
+    model = tiny.model(chosen.updated("train", conversation_rate=0.25))
+    params = jax.device_get(tiny.state(model, tiny.batch(steps[0])).weights["params"])
+    optimizer, ones = make_optimizer(model), jax.tree.map(np.ones_like, params)
+    updates, _ = jax.jit(optimizer.update)(ones, optimizer.init(params), params)
+    rates = {
+        name: {round(-float(leaf.mean()), 3) for leaf in jax.tree.leaves(jax.device_get(part))}
+        for name, part in updates.items()
+    }
+    slow = {"text_conversation", "audio_conversation", "text_to_audio", "audio_to_text"}
+    assert {name for name in rates if rates[name] == {0.25}} == {"classifier", *slow}
+    assert rates["text"] == rates["audio_turn"] == rates["text_smoothing"] == {1}
+
+
 def history(losses, scores):
     pairs = enumerate(zip(losses, scores, strict=True), 1)
     return [{"epoch": i, "validation_loss": a, "validation_weighted_f1": b} for i, (a, b) in pairs]

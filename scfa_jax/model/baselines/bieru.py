@@ -59,7 +59,4 @@ class BiERU(nn.Module):
         dropout = nn.Dropout(self.settings.dropout, deterministic=not train)
         visible = visible_turns(turns, utterances.present, causal=causal)
         e = each_way(EmotionalRecurrentUnit, dropout(utterances.encoding), visible, causal=causal)
-        # These features share a large mean, which would saturate the classifier's tanh. So they
-        # are added to the encodings, and start with no weight.
-        mix = nn.Dense(self.settings.width, kernel_init=nn.initializers.zeros, name="mix")
-        return utterances.encoding + mix(dropout(e))
+        return nn.Dense(self.settings.width, name="mix")(dropout(e))
