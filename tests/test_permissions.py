@@ -5,6 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from scfa_jax import Turn
+from scfa_jax.audio.decoding import UnreadableAudio, decode
+from scfa_jax.audio.faults import fault_line, missing_files
 from scfa_jax.storage.permissions import as_private_as, closed_bits
 
 
@@ -41,3 +44,18 @@ def test_files_made_from_a_private_one_are_private_and_later_ones_are_as_usual(t
     (later := tmp_path / "later").touch()
     assert stat.S_IMODE(made.stat().st_mode) == 0o600
     assert later.stat().st_mode == usual.stat().st_mode
+
+
+def test_a_file_in_a_folder_that_may_not_be_entered_is_not_called_missing(tmp_path, monkeypatch):
+    stat = os.stat
+
+    def guarded(path, **options):  # Modes alone would not keep root out.
+        if str(path).startswith(f"{tmp_path}/closed/"):
+            raise PermissionError(13, "Permission denied", str(path))
+        return stat(path, **options)
+
+    monkeypatch.setattr(os, "stat", guarded)
+    closed, gone = (Turn(audio=tmp_path / folder / "a.wav") for folder in ("closed", "gone"))
+    assert missing_files([closed, gone]) == [fault_line(gone, "missing")]
+    with pytest.raises(UnreadableAudio, match="permission denied"):
+        decode(closed.audio)

@@ -7,6 +7,7 @@ from pathlib import Path
 from scfa_jax.audio.clips import SILENT, Clip, ClipFeatures, clip_of
 from scfa_jax.conversation import Turn
 from scfa_jax.errors import UserError
+from scfa_jax.storage.permissions import is_missing
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +31,7 @@ def missing_files(turns: Iterable[Turn]) -> list[str]:
     return [
         fault_line(turn, "missing")
         for turn in turns
-        if isinstance(turn.audio, Path) and not turn.audio.exists()
+        if isinstance(turn.audio, Path) and is_missing(turn.audio)
     ]
 
 

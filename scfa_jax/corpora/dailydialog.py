@@ -9,6 +9,7 @@ from pathlib import Path
 from scfa_jax.conversation import SPLITS, Conversation, Corpus, Turn
 from scfa_jax.corpora.splitting import complete_splits, count_turns, warn_if_partial
 from scfa_jax.errors import UserError
+from scfa_jax.storage.permissions import is_missing
 from scfa_jax.transcripts.text import repaired
 
 log = logging.getLogger(__name__)
@@ -28,7 +29,7 @@ def read_dailydialog(root: Path | None, *, split_seed: int) -> Corpus:
         split: place
         for split in SPLITS
         for place in (root / f"{split}.zip", root / split)
-        if place.exists()
+        if not is_missing(place)
     }
     if "train" not in places:
         raise UserError(

@@ -29,6 +29,15 @@ def closed_bits(paths: Iterable[Path]) -> int:
     return bits
 
 
+def is_missing(path: Path) -> bool:
+    """Unlike `not path.exists()`, this is false within a folder that may not be entered."""
+    try:
+        path.stat()
+    except (OSError, ValueError) as error:
+        return not isinstance(error, PermissionError)
+    return False
+
+
 def restrict(path: Path, bits: int) -> None:
     """Takes these bits out of the path's mode."""
     if (mode := stat.S_IMODE(path.stat().st_mode)) & bits:

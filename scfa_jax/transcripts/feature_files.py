@@ -14,6 +14,7 @@ import safetensors
 
 from scfa_jax.conversation import Conversation, Turn, turns_in
 from scfa_jax.errors import UserError
+from scfa_jax.storage.permissions import is_missing
 
 _log = logging.getLogger(__name__)
 
@@ -116,7 +117,7 @@ class FeatureFile:
         if path.is_dir():
             files = {file.stem: file for file in sorted(path.glob("*.[nN][pP][yY]"))}
             return files, lambda name: _read_npy(files[name])
-        if not path.exists():
+        if is_missing(path):
             raise UserError(f"{self._modality}.features is {path}, which does not exist. {_FORMS}")
         if path.suffix.lower() == ".safetensors":
             import ml_dtypes  # noqa: F401  It teaches NumPy bfloat16.

@@ -19,6 +19,7 @@ from scfa_jax.errors import UserError
 from scfa_jax.storage.atomic import atomic_write
 from scfa_jax.storage.cache import cache_folder, digest, file_stamp
 from scfa_jax.storage.hub import HubError, hub_file
+from scfa_jax.storage.permissions import is_missing
 
 ADVICE = (
     "Name a GloVe-format file with --config.text.vectors=FILE, "
@@ -31,7 +32,7 @@ def load_vectors(
 ) -> tuple[list[str], Float[np.ndarray, "vocabulary features"]]:
     """The file's first `common` words and any later one in `wanted`, after a zero for UNKNOWN."""
     path = _download(source) if source.startswith("hf://") else Path(source).expanduser()
-    if not path.is_file():
+    if is_missing(path) or path.is_dir():
         raise UserError(f"There is no word-vector file {path}. {ADVICE}")
     key = digest(str(path.resolve()), file_stamp(path), sorted(wanted), common)
     cached = cache_folder("vectors") / f"{key}.npz"
