@@ -51,6 +51,7 @@ def _provide(cloud: Cloud, poll: float) -> Tpu:
             if tpu:
                 say(f"{name} is {tpu.state}: deleting it.")
                 remove(cloud, poll)
+                _heed_halt(cloud)  # Deleting takes minutes.
             say(f"Creating {name}.")
             cloud.create()
             created = True

@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from launch import training
 from launch.training import ATTEMPTS
 from tests.launch.world import AWKWARD, NAP, RUN, wait_for
 
@@ -109,6 +110,19 @@ def test_a_watcher_restarts_after_a_reboot_but_not_after_stop(world, monkeypatch
     assert len(world.trainers(2)) == 2
     assert world.changes() == ["tpu-vm create"]
     assert world.lines("calls").count("tpu-vm scp") == 3  # The project twice, the corpus once.
+
+
+def test_a_watcher_that_is_stopped_while_it_deletes_a_lost_tpu_makes_no_new_one(world, monkeypatch):
+    remove = training.remove
+
+    def remove_slowly(cloud, poll):
+        remove(cloud, poll)
+        cloud.job.halt.touch()  # As `delete` does, in another terminal.
+
+    monkeypatch.setattr(training, "remove", remove_slowly)
+    between_looks(monkeypatch, (has_started(world, 1), world.preempt))
+    assert world.start("--spot", "--watch", "--delete") == 1
+    assert world.resources() == []
 
 
 def test_a_failure_just_before_a_preemption_shows_is_taken_for_the_preemption(world, monkeypatch):
