@@ -10,6 +10,7 @@ from scipy.special import expit, softmax
 
 from scfa_jax.conversation import Conversation
 from scfa_jax.model.baselines.dialogue_rnn import ThreeGRUs
+from scfa_jax.model.baselines.mm_dfn import SpeakerGRU, propagation_matrix
 from scfa_jax.model.baselines.recurrence import LSTM
 from tests import tiny
 from tests.model.test_equations import SAME, SPEAKERS, dense, normal, run
@@ -101,6 +102,20 @@ def test_mm_dfn_fuses_the_modalities_in_its_own_graph(talks):
     mute = forward(tiny.batch([tiny.changed(talks[0], 4, audio=None)]))
     assert np.isfinite(mute).all()
     assert differs(mute[:4], whole[:4])
+
+
+def test_mm_dfn_gives_an_absent_first_turn_only_its_own_speakers_state():
+    x, speakers = normal(5, 12), np.arange(5) % 2
+    own = (speakers[:, None] == speakers) & (jax.numpy.arange(5) > 0)
+    out, variables = run(module := SpeakerGRU(causal=False), x, own)
+    other, same = (module.apply(variables, x + (speakers == i)[:, None], own) for i in (1, 0))
+    assert_close(other[0], out[0])
+    assert differs(same[0], out[0])
+
+
+def test_mm_dfns_graph_is_finite_from_products_of_rounded_inputs():
+    x = jax.numpy.asarray(normal(256, 16), "bfloat16")
+    assert np.isfinite(propagation_matrix(x, np.ones((256, 256), bool))).all()
 
 
 def test_a_recurrence_passes_over_an_absent_turn():

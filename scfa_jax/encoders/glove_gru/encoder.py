@@ -64,9 +64,8 @@ class GloveGruEncoder(Encoder):
             log.warning("Most training words have no vector. Is text.vectors for this language?")
         log.info("Word vectors cover %.1f%% of the training text", 100 * known)
         spare = (0, (len(words) - len(kept)) * is_folded), (0, 0)
-        self.state = EncoderState(
-            {"vocabulary": vocabulary}, {"vectors": np.pad(vectors[kept], spare)}
-        )
+        values = {"vocabulary": vocabulary} | ({"rows": len(words)} if is_folded else {})
+        self.state = EncoderState(values, {"vectors": np.pad(vectors[kept], spare)})
 
     def is_same(self, stored: EncoderState) -> bool:
         """Compares the words and their vectors, and not the spare rows."""

@@ -59,4 +59,4 @@ class BiERU(nn.Module):
         dropout = nn.Dropout(self.settings.dropout, deterministic=not train)
         visible = visible_turns(turns, utterances.present, causal=causal)
         e = each_way(EmotionalRecurrentUnit, dropout(utterances.encoding), visible, causal=causal)
-        return nn.Dense(self.settings.width, name="mix")(dropout(e))
+        return nn.Dense(self.settings.width, name="output")(dropout(e))

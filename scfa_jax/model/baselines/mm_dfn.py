@@ -29,7 +29,7 @@ class SpeakerGRU(nn.Module):
         self, x: Float[Array, "turns width"], own: Bool[Array, "turns turns"]
     ) -> Float[Array, "turns width"]:
         # Sorted by their speaker's first turn, each speaker's turns are like a conversation.
-        first = (own | jnp.eye(len(x), dtype=bool)).argmax(1)
+        first = jnp.where(own.any(1), own.argmax(1), jnp.arange(len(x)))
         order = jnp.argsort(first, stable=True)
         own = (own | own.T)[order][:, order] & own.diagonal()[order]
         return each_way(GRU, x[order], own, causal=self.causal)[jnp.argsort(order)]
@@ -50,8 +50,9 @@ def propagation_matrix(
 ) -> Float[Array, "nodes nodes"]:
     """Edges weighted by angular similarity, with self-loops, and normalised by degree."""
     unit = x * jax.lax.rsqrt((x * x).sum(1, keepdims=True) + 1e-6)
-    # The arc cosine has no gradient at 1, so the cosines are kept a little below it.
-    edges = jnp.where(linked, 1 - jnp.arccos(0.999 * unit @ unit.T) / jnp.pi, 0) + jnp.eye(len(x))
+    # The arc cosine has no gradient at 1, which a TPU's rounded product can reach and pass.
+    cosines = 0.999 * jnp.clip(unit @ unit.T, -1, 1)
+    edges = jnp.where(linked, 1 - jnp.arccos(cosines) / jnp.pi, 0) + jnp.eye(len(x))
     scale = jax.lax.rsqrt(edges.sum(1))
     return scale[:, None] * edges * scale
 
