@@ -105,7 +105,7 @@ def test_mm_dfn_fuses_the_modalities_in_its_own_graph(talks):
 
 
 def test_mm_dfn_gives_an_absent_first_turn_only_its_own_speakers_state():
-    x, speakers = normal(5, 12), np.arange(5) % 2
+    x, speakers = jax.numpy.asarray(normal(5, 12)), np.arange(5) % 2
     own = (speakers[:, None] == speakers) & (jax.numpy.arange(5) > 0)
     out, variables = run(module := SpeakerGRU(causal=False), x, own)
     other, same = (module.apply(variables, x + (speakers == i)[:, None], own) for i in (1, 0))
