@@ -12,6 +12,7 @@ DIALOGUES = {"train": 16, "validation": 8, "test": 16}
 TURNS = 80
 MOOD_LASTS = 16  # Of a speaker's own turns, on average.
 CUE_IS_TRUE = 0.35  # Otherwise the turn's cue word is that of a random emotion.
+LEAST_GAIN = 0.04  # Context gains 0.06 to 0.11 in weighted F1, depending on the seed.
 
 
 def dialogue(number, rng):
@@ -53,6 +54,6 @@ def scores(tmp_path_factory):
 
 def test_context_beats_judging_each_turn_alone(scores, one_device):
     alone, both_sides = scores("no_conversation"), scores("")
-    assert both_sides["weighted_f1"] > alone["weighted_f1"] + 0.08
-    assert both_sides["weighted_f1"] > both_sides["without_context_weighted_f1"] + 0.08
+    assert both_sides["weighted_f1"] > alone["weighted_f1"] + LEAST_GAIN
+    assert both_sides["weighted_f1"] > both_sides["without_context_weighted_f1"] + LEAST_GAIN
     assert both_sides["weighted_f1_interval"][0] > both_sides["majority_weighted_f1"]

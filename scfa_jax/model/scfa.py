@@ -126,7 +126,7 @@ class SCFA(nn.Module):
         return module(self.settings, sizes, self.dtype, self.axis_name, name=modality)
 
     @nn.nowrap
-    def rate_factor(self, path: tuple[str, ...]) -> float:
+    def rate_factor(self, path: tuple[Any, ...]) -> float:
         """The learning rate of the parameter at `path`, as a multiple of `train.learning_rate`."""
         if path[0] in self.settings.modalities:
             return self.utterance_module(path[0]).rate_factor(path[1:])
