@@ -15,4 +15,5 @@ def get_config(variants: str = "") -> ConfigDict:
     config.train.choose_by = "micro_f1_without_neutral"
     config.train.batch_turns = 512
     config.train.patience = 5
+    config.train.conversation_rate = 1.0  # The default scores 2 lower on this corpus's validation.
     return with_variants(config, variants)
