@@ -32,6 +32,6 @@ class Parts:
         """The models of all seeds and folds are equal, so JAX traces and compiles only one."""
         modules = tuple((name, each.module, each.sizes) for name, each in self.encoders.items())
         settings = self.settings
-        if not settings.code:  # A user's code may read them.
+        if not settings.code:  # A user's code may read the seed or the fold.
             settings = settings.model_copy(update={"seed": 0}).updated("data", fold=0)
         return SCFA(settings, emotions, modules, self.conversation)

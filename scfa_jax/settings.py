@@ -185,7 +185,7 @@ class TrainSettings(Section):
     learning_rate: PositiveFloat = 2e-3
     """AdamW's learning rate."""
     conversation_rate: PositiveFloat = 0.1
-    """The rate of the conversation encoder, fusion and classifier, as a multiple of that rate."""
+    """The conversation encoder, fusion and classifier learn at `learning_rate` times this."""
     warmup_steps: NonNegativeInt = 50
     """The rate rises linearly for so many steps, and then stays constant."""
     weight_decay: NonNegativeFloat = 0.1

@@ -130,6 +130,7 @@ class SCFA(nn.Module):
         """The learning rate of the parameter at `path`, as a multiple of `train.learning_rate`."""
         if path[0] in self.settings.modalities:
             return self.utterance_module(path[0]).rate_factor(path[1:])
+        # The small layers that we add to the paper's model keep the full rate.
         is_addition = path[0].endswith(("_turn", "_smoothing", "_loudness"))
         return 1.0 if is_addition else self.settings.train.conversation_rate
 
