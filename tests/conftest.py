@@ -21,6 +21,8 @@ hypothesis.settings.load_profile("seeded")
 def pytest_configure(config):
     if config.option.markexpr != "real_weights":
         os.environ["HF_HUB_OFFLINE"] = "1"
+        # The hub's stand-in answers at once, and a very long timeout overflows in the client.
+        os.environ.pop("HF_HUB_ETAG_TIMEOUT", None)
 
 
 def pytest_collection_modifyitems(items):
